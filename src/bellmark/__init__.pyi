@@ -1,0 +1,11 @@
+from .errors import BellmarkError as BellmarkError
+from .errors import ModelError as ModelError
+from .errors import NotConverged as NotConverged
+from .model.builders import from_arrays as from_arrays
+from .model.builders import from_pairs as from_pairs
+from .model.criteria import Discounted as Discounted
+from .model.criteria import Horizon as Horizon
+from .model.mdp import MDP as MDP
+from .model.policy import Policy as Policy
+from .model.returns import discounted_return as discounted_return
+from .model.returns import returns as returns

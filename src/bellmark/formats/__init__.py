@@ -1,0 +1,1 @@
+"""Models and policies in and out of files, frames and Gymnasium."""

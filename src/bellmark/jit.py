@@ -1,0 +1,71 @@
+"""The one place that configures Numba."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    digest.update(repr(numba.config.BOUNDSCHECK).encode())
+    return digest.hexdigest()[:12]
+
+
+_DIGEST = _digest()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Numba's cache misses a change to a callee in another file, so the key covers every source.
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    # With no writable folder for the cache, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use and keep it on disk. It runs without the GIL."""
+    return _compile(function)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, so that they use vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: Function) -> Function:
+    """A small piece of a kernel, compiled into each caller."""
+    return _compile(function, forceinline=True)
+
+
+def on_first_compile(announce: Callable[[], None]) -> None:
+    """Call `announce` once, if and when something has to be compiled rather than loaded."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        announced = False
+
+        def on_start(self, _: object) -> None:
+            if not self.announced:
+                self.announced = True
+                announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)

@@ -1,0 +1,1 @@
+"""Models, policies and criteria: what every other package works on."""

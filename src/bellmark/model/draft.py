@@ -1,0 +1,156 @@
+"""A model before validation: what every builder and reader hands to `build`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows
+from bellmark.errors import ModelError
+from bellmark.jit import kernel
+from bellmark.model.names import Names
+
+# Rows are indexed with 32 bits.
+MOST_TRANSITIONS = 2**31 - 1
+
+# Says where some outcomes stand in the user's input, as in "machine.csv, lines 4-6".
+Place = Callable[[Integers], str]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Compressed rows, laid out as in `Rows`, whose numbers have not been checked.
+
+    `build` takes the arrays over. Offsets must ascend from 0 to the length of what they index.
+    """
+
+    states: Names
+    action_names: Names
+    first_pair: Indices
+    pair_action: Indices
+    first_outcome: Indices
+    next_state: Indices
+    probability: Floats
+    # One for each outcome if `reward_per_outcome`, else one for each pair.
+    reward: Floats
+    reward_per_outcome: bool = False
+    terminated: Flags | None = None
+    place: Place | None = None
+
+    def with_pairs(self, pairs: Integers, first_pair: Indices) -> Draft:
+        """The draft with only these pairs, in this order."""
+        first_outcome, outcomes = select_rows(self.first_outcome, pairs)
+        return replace(
+            self._with_outcomes(outcomes, first_outcome),
+            first_pair=first_pair,
+            pair_action=self.pair_action[pairs],
+            reward=self.reward[outcomes if self.reward_per_outcome else pairs],
+        )
+
+    def without_pairs(self, dropped: Flags) -> Draft:
+        return self.with_pairs(np.flatnonzero(~dropped), offsets(~dropped)[self.first_pair])
+
+    def without_outcomes(self, dropped: Flags) -> Draft:
+        kept = np.flatnonzero(~dropped)
+        return replace(
+            self._with_outcomes(kept, offsets(~dropped)[self.first_outcome]),
+            reward=self.reward[kept] if self.reward_per_outcome else self.reward,
+        )
+
+    def _with_outcomes(self, outcomes: Integers, first_outcome: Indices) -> Draft:
+        place = self.place
+        return replace(
+            self,
+            first_outcome=first_outcome,
+            next_state=self.next_state[outcomes],
+            probability=self.probability[outcomes],
+            terminated=None if self.terminated is None else self.terminated[outcomes],
+            place=place and (lambda some: place(outcomes[some])),
+        )
+
+
+def require_size(count: int, what: str) -> None:
+    if count > MOST_TRANSITIONS:
+        raise ModelError(f"The model has {count:,} {what}; the most is {MOST_TRANSITIONS:,}.")
+
+
+def group_outcomes(
+    states: Names,
+    action_names: Names,
+    *,
+    state: Integers,
+    action: Integers,
+    next_state: Integers,
+    probability: Floats,
+    reward: Floats,
+    terminated: Flags | None = None,
+    place: Place | None = None,
+) -> Draft:
+    """Draft a model from a table's columns, in any row order; names are given as positions.
+
+    A state's actions ascend if they are integers, and otherwise keep the order they appear in.
+    """
+    require_size(len(state), "transitions")
+    # Tables list a pair's outcomes together as a rule, so runs of rows are sorted, not rows.
+    changes = (state[1:] != state[:-1]) | (action[1:] != action[:-1])
+    run_starts = np.flatnonzero(np.concatenate(([len(state) > 0], changes)))
+    run_state = state[run_starts].astype(np.int64)
+    key: Integers = run_state * len(action_names) + action[run_starts]
+    if action_names.integers is None:
+        key = _rank_by_appearance(key, run_state)
+    runs = Draft(
+        states,
+        action_names,
+        first_pair=offsets(np.zeros(0)),
+        pair_action=action[run_starts].astype(np.uint32),
+        first_outcome=np.append(run_starts, len(state)).astype(np.uint32),
+        next_state=next_state.astype(np.uint32),
+        probability=np.array(probability, np.float64),
+        reward=np.array(reward, np.float64),
+        reward_per_outcome=True,
+        terminated=terminated,
+        place=place,
+    )
+    if np.any(key[1:] < key[:-1]):
+        order = np.argsort(key, kind="stable")
+        runs, key, run_state = runs.with_pairs(order, runs.first_pair), key[order], run_state[order]
+    opens_pair = np.flatnonzero(np.diff(key, prepend=-1))
+    return replace(
+        runs,
+        first_pair=offsets(np.bincount(run_state[opens_pair], minlength=len(states))),
+        pair_action=runs.pair_action[opens_pair],
+        first_outcome=runs.first_outcome[np.append(opens_pair, len(key))],
+    )
+
+
+def _rank_by_appearance(key: Integers, state: Integers) -> Integers:
+    """Keys that sort by state, then by where each pair first appears."""
+    _, first_seen, pair = np.unique(key, return_index=True, return_inverse=True)
+    ranks: Integers = state * len(key) + first_seen[pair]
+    return ranks
+
+
+@kernel
+def number_pairs(pair_states: Integers, first_pair: Indices, pair_action: Indices) -> int:
+    """Fill in each state's offset and each pair's place within its state.
+
+    Returns the most actions that any state has, or -1 unless the states ascend within range.
+    """
+    state_count = len(first_pair) - 1
+    state, place, most = -1, 0, 0
+    for pair in range(len(pair_states)):
+        if pair_states[pair] != state or state < 0:
+            if not state < pair_states[pair] < state_count:
+                return -1
+            while state < pair_states[pair]:
+                state += 1
+                first_pair[state] = pair
+            place = 0
+        pair_action[pair] = place
+        place += 1
+        most = max(most, place)
+    for rest in range(state + 1, state_count + 1):
+        first_pair[rest] = len(pair_states)
+    return most

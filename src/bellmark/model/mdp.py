@@ -1,0 +1,253 @@
+"""A finite Markov decision process, stored as compressed rows: one row per state-action pair."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Flags, Floats, Indices, frozen
+from bellmark.errors import ModelError
+from bellmark.jit import kernel
+from bellmark.model.names import Names
+
+# Probabilities that miss 1 by no more than this are rescaled; a larger miss is a mistake.
+SUM_TOLERANCE = 1e-6
+
+# A state, {state: probability}, or a list or array of probabilities in the order of the states.
+Start = Hashable | Mapping[Any, float] | list[float] | Floats
+
+
+class Rows(NamedTuple):
+    """The transition probabilities, as kernels read them.
+
+    State s has the pairs `first_pair[s]:first_pair[s + 1]`, and pair k the outcomes
+    `first_outcome[k]:first_outcome[k + 1]`. An outcome that ends the episode has as its successor
+    the end, one past the last state. Value arrays hold a 0 there, so no kernel tests for it.
+    """
+
+    first_pair: Indices
+    first_outcome: Indices
+    successor: Indices
+    probability: Floats
+
+
+class EqualRows(NamedTuple):
+    """Pairs with the same successors and probabilities form a group; one pair stands for each."""
+
+    group: Indices
+    representative: Indices
+
+
+class Outcome(NamedTuple):
+    """One thing that can follow an action."""
+
+    next_state: Any
+    probability: float
+    reward: float
+    terminated: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """States, their actions, and the joint distribution of next state and reward.
+
+    Make one with `read`, `from_frame`, `from_pairs`, `from_arrays` or `from_gymnasium`, which
+    validate it. Where `minimize` is true, every "reward" here is a cost.
+    """
+
+    states: Names
+    action_names: Names
+    minimize: bool
+    rows: Rows
+    # For each pair: its position in `action_names`, and its expected reward.
+    pair_action: Indices
+    pair_reward: Floats
+    # For each outcome. It is `rows.successor` itself unless some outcome ends the episode.
+    next_state: Indices
+    # Both None unless some pair's outcomes differ in reward. The second bounds, for each pair,
+    # the rounding in its expected reward.
+    outcome_reward: Floats | None
+    pair_reward_error: Floats | None
+    # None unless enough rows are equal for solvers to gain by it.
+    equal_rows: EqualRows | None
+    longest_row: int
+    # Whether an episode can end: by a terminating outcome, or in a state with no actions.
+    can_end: bool
+    given_start: Floats | None = None
+
+    def actions(self, state: Any) -> tuple[Any, ...]:
+        """The actions available in a state; none in a terminal one."""
+        return tuple(self.action_of(pair) for pair in self.pairs_of(state))
+
+    def outcomes(self, state: Any, action: Any) -> list[Outcome]:
+        """What can follow an action: the joint p(s', r | s, a)."""
+        pair = self.pair(state, action)
+        rows, rewards = self.rows, self.outcome_reward
+        return [
+            Outcome(
+                self.states[self.next_state[outcome]],
+                float(rows.probability[outcome]),
+                float(self.pair_reward[pair] if rewards is None else rewards[outcome]),
+                bool(rows.successor[outcome] == len(self.states)),
+            )
+            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1])
+        ]
+
+    def pairs_of(self, state: Any) -> range:
+        """The rows that belong to a state."""
+        position = self.states.position(state, "state")
+        return range(self.rows.first_pair[position], self.rows.first_pair[position + 1])
+
+    def pair(self, state: Any, action: Any) -> int:
+        """The row of a state and action."""
+        code = self.action_names.find(action)
+        for pair in self.pairs_of(state):
+            if self.pair_action[pair] == code:
+                return pair
+        raise ModelError(
+            f"State {state!r} has no action {action!r}. Its actions: {Names(self.actions(state))}."
+        )
+
+    def action_of(self, pair: int | np.integer[Any]) -> Any:
+        """The name of a row's action."""
+        return self.action_names[self.pair_action[pair]]
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.pair_action)
+
+    @property
+    def transition_count(self) -> int:
+        return len(self.next_state)
+
+    @property
+    def terminated(self) -> Flags | None:
+        """For each outcome, whether it ends the episode; None where none does."""
+        if self.next_state is self.rows.successor:
+            return None
+        ends: Flags = self.rows.successor == len(self.states)
+        return ends
+
+    @cached_property
+    def terminal(self) -> Flags:
+        """For each state, whether it has no actions."""
+        return frozen(self.rows.first_pair[1:] == self.rows.first_pair[:-1])
+
+    @property
+    def terminal_states(self) -> list[Any]:
+        """The states with no actions. Each is worth 0."""
+        return [self.states[position] for position in np.flatnonzero(self.terminal)]
+
+    @cached_property
+    def ended(self) -> Flags:
+        """For each state, whether it is terminal or has only self-loops that pay nothing."""
+        ended = np.ones(len(self.states), np.bool_)
+        varied = frozen(np.empty(0)) if self.outcome_reward is None else self.outcome_reward
+        _clear_live_states(self.rows, self.next_state, self.pair_reward, varied, ended)
+        return frozen(ended)
+
+    @cached_property
+    def start(self) -> Floats:
+        """The probability of starting in each state: by default, uniform where not ended."""
+        if self.given_start is not None:
+            return self.given_start
+        live = self.ended if self.ended.all() else ~self.ended
+        return frozen(live / np.float64(np.count_nonzero(live)))
+
+    def with_start(self, start: Start) -> MDP:
+        """The same model from another state or distribution."""
+        return replace(self, given_start=start_distribution(self.states, start))
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the model's arrays take."""
+        arrays = [*self.rows, *(self.equal_rows or ()), *vars(self).values()]
+        return sum({id(a): a.nbytes for a in arrays if isinstance(a, np.ndarray)}.values())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Copies and pickles come back writable, which would make every kernel compile anew.
+        vars(self).update(state)
+        for array in [*self.rows, *(self.equal_rows or ()), *state.values()]:
+            if isinstance(array, np.ndarray):
+                frozen(array)
+
+    def __repr__(self) -> str:
+        return (
+            f"<MDP: {len(self.states):,} states, {self.pair_count:,} state-action pairs, "
+            f"{self.transition_count:,} transitions, {'costs' if self.minimize else 'rewards'}>"
+        )
+
+
+@kernel
+def _clear_live_states(
+    rows: Rows, next_state: Indices, pair_reward: Floats, outcome_reward: Floats, ended: Flags
+) -> None:
+    for state in range(len(ended)):
+        for pair in range(rows.first_pair[state], rows.first_pair[state + 1]):
+            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+                reward = outcome_reward[outcome] if len(outcome_reward) else pair_reward[pair]
+                if reward != 0 or next_state[outcome] != state:
+                    ended[state] = False
+                    break
+            if not ended[state]:
+                break
+
+
+def per_state(states: Names, numbers: Any, what: str) -> Floats:
+    """A fresh array of finite numbers, from a sequence or a {state: number} with 0 for the rest."""
+    if hasattr(numbers, "items"):
+        given = dict(numbers.items())
+        positions = [states.position(state, "state") for state in given]
+        array = np.zeros(len(states))
+        array[positions] = float_array(list(given.values()), what)
+    else:
+        array = float_array(numbers, what).copy()
+    if array.shape != (len(states),):
+        raise ModelError(
+            f"{what} must hold one number for each of the {len(states):,} states, "
+            f"but its shape is {array.shape}."
+        )
+    if not np.isfinite(array).all():
+        position = np.argmin(np.isfinite(array))
+        raise ModelError(
+            f"{what} is {array[position]} in state {states[position]!r}. Give a finite number."
+        )
+    return array
+
+
+def float_array(numbers: Any, what: str) -> Floats:
+    """An argument as float64, with no copy where it is that already."""
+    try:
+        return np.asarray(numbers).astype(np.float64, casting="same_kind", copy=False)
+    except TypeError:
+        return _convert_objects(numbers, what)
+    except ValueError as error:
+        raise ModelError(f"{what} must be a regular array of numbers: {error}") from None
+
+
+def _convert_objects(numbers: Any, what: str) -> Floats:
+    try:
+        return np.asarray(numbers, object).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{what} must hold real numbers: {error}") from None
+
+
+def start_distribution(states: Names, start: Start, normalize: bool = False) -> Floats:
+    """Validate a `start=` argument and give the probability of each state."""
+    is_distribution = hasattr(start, "items") or isinstance(start, list | np.ndarray)
+    chances = per_state(states, start if is_distribution else {start: 1.0}, "The start")
+    if chances.min() < 0:
+        position = chances.argmin()
+        raise ModelError(
+            f"The start probability of state {states[position]!r} is {chances[position]:g}. "
+            "A probability cannot be negative."
+        )
+    total = chances.sum()
+    if total == 0 or (abs(total - 1) > SUM_TOLERANCE and not normalize):
+        raise ModelError(f"The start probabilities sum to {total:.10g}, not 1. Correct them.")
+    # Leaving a sum that is 1 but for rounding alone keeps a saved model the same when read again.
+    return frozen(chances if abs(total - 1) < 1e-14 else chances / total)

@@ -1,0 +1,133 @@
+"""The user's names for states and actions, and their positions in a model's arrays."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from numbers import Real
+from typing import Any, overload
+
+import numpy as np
+
+from bellmark.arrays import Integers, frozen
+from bellmark.errors import ModelError
+
+# Comparing a misspelling with more names than this would keep the user waiting.
+MOST_SPELLINGS = 20_000
+
+
+class Names(Sequence[Any]):
+    """An immutable sequence of distinct names that finds a name's position quickly.
+
+    A `range` or an ascending integer array stays as it is, with no Python object per name.
+    """
+
+    def __init__(self, names: Iterable[Hashable]) -> None:
+        self._names: range | Integers | tuple[Any, ...]
+        if isinstance(names, Names):
+            self._names = names._names
+        elif isinstance(names, range) and names.step > 0:
+            self._names = names
+        elif isinstance(names, np.ndarray) and _ascending_integers(names):
+            self._names = frozen(names.astype(np.int64))
+        else:
+            self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {name: position for position, name in enumerate(self._names)}
+
+    @property
+    def integers(self) -> Integers | None:
+        """The names as an array, where they are kept as ascending integers."""
+        if isinstance(self._names, range):
+            return np.arange(self._names.start, self._names.stop, self._names.step)
+        return None if isinstance(self._names, tuple) else self._names
+
+    def find(self, name: Any) -> int | None:
+        """The position of a name, or None."""
+        if isinstance(self._names, tuple):
+            return self._positions.get(name) if isinstance(name, Hashable) else None
+        if not isinstance(name, Real) or not float(name).is_integer():
+            return None
+        whole = int(name)  # type: ignore[call-overload]
+        if isinstance(self._names, range):
+            return self._names.index(whole) if whole in self._names else None
+        position = int(np.searchsorted(self._names, whole))
+        return position if position < len(self) and self[position] == whole else None
+
+    def position(self, name: Any, kind: str) -> int:
+        """The position of a name, or an error that calls it a `kind` and suggests a spelling."""
+        position = self.find(name)
+        if position is None:
+            raise ModelError(f"The model has no {kind} {name!r}.{did_you_mean(name, self)}")
+        return position
+
+    def require_distinct(self, kind: str) -> None:
+        """Refuse a name that stands twice."""
+        if isinstance(self._names, tuple) and len(self._positions) < len(self):
+            twice = next(name for at, name in enumerate(self) if self._positions[name] != at)
+            raise ModelError(f"The {kind} name {twice!r} is given twice. Names must differ.")
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        position = self.position(value, "name")
+        if position not in range(len(self))[start:stop]:
+            raise ValueError(f"{value!r} lies outside the given range")
+        return position
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @overload
+    def __getitem__(self, position: int | np.integer[Any]) -> Any: ...
+    @overload
+    def __getitem__(self, position: slice) -> Names: ...
+    def __getitem__(self, position: int | np.integer[Any] | slice) -> Any:
+        if isinstance(position, slice):
+            return Names(self._names[position])
+        name = self._names[position]
+        return int(name) if isinstance(self._names, np.ndarray) else name
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._names.tolist() if isinstance(self._names, np.ndarray) else self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return self.find(name) is not None
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Names | list | tuple | range):
+            return NotImplemented
+        return self is other or (len(self) == len(other) and list(self) == list(other))
+
+    def __repr__(self) -> str:
+        return f"[{listing(self, most=12)}]"
+
+
+def _ascending_integers(array: np.ndarray[Any, Any]) -> bool:
+    fits = array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64)
+    return fits and array.ndim == 1 and bool(np.all(array[1:] > array[:-1]))
+
+
+def listing(names: Sequence[Any], most: int = 8) -> str:
+    """The first few names, quoted, and how many more there are."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def closest_name(name: Any, among: Sequence[Any]) -> Any | None:
+    """The name that `name` is most likely a misspelling of, if any is close."""
+    spellings = {str(other).casefold(): other for other in among[:MOST_SPELLINGS]}
+    typed = str(name).strip().casefold()
+    if typed in spellings:
+        return spellings[typed]
+    if not isinstance(name, str):
+        return None
+    close = difflib.get_close_matches(typed, spellings, n=1, cutoff=0.7)
+    return spellings[close[0]] if close else None
+
+
+def did_you_mean(name: Any, among: Sequence[Any]) -> str:
+    """A sentence to append to an error, with its leading space; empty when nothing is close."""
+    closest = closest_name(name, among)
+    return "" if closest is None else f" Did you mean {closest!r}?"

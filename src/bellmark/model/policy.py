@@ -1,0 +1,212 @@
+"""Policies: what to do in each state of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bellmark.arrays import Choices, Floats, Integers, frozen, owners, select_rows
+from bellmark.errors import ModelError
+from bellmark.model.mdp import MDP, SUM_TOLERANCE, float_array
+from bellmark.model.names import listing
+
+
+class Policy(Mapping[Any, Any]):
+    """A read-only mapping from each state to its action, or to {action: probability}.
+
+    `rule` is such a mapping, or a function of the state, or a sequence in the order of the states.
+    A state may be left out when all of its actions do the same. Terminal states map to None.
+    """
+
+    mdp: MDP
+    # One row for each step, or just one. Where a policy is deterministic a row holds each state's
+    # chosen pair, and otherwise each pair's probability.
+    _table: Choices | Floats
+
+    def __init__(
+        self, mdp: MDP, rule: Mapping[Any, Any] | Callable[[Any], Any] | Sequence[Any]
+    ) -> None:
+        pairs: list[int] = []
+        chances: list[float] = []
+        for state, choice in _choices_by_state(mdp, rule):
+            if choice is not None:
+                options = choice if isinstance(choice, Mapping) else {choice: 1.0}
+                pairs += [mdp.pair(state, action) for action in options]
+                chances += options.values()
+        built = Policy.from_weights(mdp, np.array(pairs, int), float_array(chances, "The policy"))
+        self.mdp, self._table = mdp, built._table
+
+    @classmethod
+    def uniform(cls, mdp: MDP) -> Policy:
+        """Every available action equally likely."""
+        counts = np.diff(mdp.rows.first_pair)
+        return cls.from_table(mdp, 1.0 / np.repeat(counts, counts))
+
+    @classmethod
+    def from_table(cls, mdp: MDP, table: Choices | Floats) -> Policy:
+        """Wrap valid choices or probabilities, for one step or for each, without checking."""
+        policy = cls.__new__(cls)
+        policy.mdp, policy._table = mdp, frozen(table if table.ndim == 2 else table[None])
+        return policy
+
+    @classmethod
+    def from_weights(
+        cls, mdp: MDP, pairs: Integers, chances: Floats, normalize: bool = False
+    ) -> Policy:
+        """A policy that gives these rows of the model these probabilities. Repeats add up."""
+        state_of = owners(mdp.rows.first_pair)
+        if len(improper := np.flatnonzero(~((chances >= 0) & (chances < np.inf)))):
+            pair = pairs[improper[0]]
+            raise ModelError(
+                f"The policy gives state {mdp.states[state_of[pair]]!r}, action "
+                f"{mdp.action_of(pair)!r} the probability {chances[improper[0]]:g}. "
+                "Give a number from 0 to 1."
+            )
+        weights = np.bincount(pairs, chances, mdp.pair_count).astype(np.float64)
+        left_out = ~mdp.terminal
+        left_out[state_of[pairs]] = False
+        weights[_only_choices(mdp, np.flatnonzero(left_out))] = 1
+        sums = np.bincount(state_of, weights, len(mdp.states))
+        wrong = (sums == 0) if normalize else (np.abs(sums - 1) > SUM_TOLERANCE)
+        if len(leaking := np.flatnonzero(wrong & ~mdp.terminal)):
+            raise ModelError(
+                f"The policy's probabilities in state {mdp.states[leaking[0]]!r} sum to "
+                f"{sums[leaking[0]]:.10g}, not 1. Correct them."
+            )
+        taken = np.flatnonzero(weights)
+        if len(taken) > np.count_nonzero(sums):
+            return cls.from_table(mdp, weights / sums[state_of])
+        choices = np.full(len(mdp.states), -1, np.int32)
+        choices[state_of[taken]] = taken
+        return cls.from_table(mdp, choices)
+
+    @classmethod
+    def by_step(cls, policies: Sequence[Policy]) -> Policy:
+        """A policy for a `Horizon` that follows `policies[t]` at step t."""
+        if not policies:
+            raise ModelError("A policy by step needs at least one step.")
+        mdp = policies[0].mdp
+        policies = [policy.on(mdp) for policy in policies]
+        if all(policy.is_deterministic for policy in policies):
+            return cls.from_table(mdp, np.stack([policy.choices for policy in policies]))
+        return cls.from_table(mdp, np.stack([policy.weights for policy in policies]))
+
+    @property
+    def is_deterministic(self) -> bool:
+        return self._table.dtype.kind == "i"
+
+    @property
+    def steps(self) -> int:
+        """The number of steps that the policy tells apart; 1 if it is the same at all times."""
+        return len(self._table)
+
+    def at(self, step: int) -> Policy:
+        """The policy from a later step on. Everything else here speaks of the first step."""
+        if self.steps == 1:
+            return self
+        if not 0 <= step < self.steps:
+            raise ModelError(f"The policy has the steps 0 to {self.steps - 1}, not {step}.")
+        return Policy.from_table(self.mdp, self._table[step:])
+
+    @property
+    def choices(self) -> Choices:
+        """The row of the model that each state takes, or -1 in a terminal state."""
+        if not self.is_deterministic:
+            raise ModelError("A stochastic policy has no single choice. Use its `weights`.")
+        choices: Choices = self._table[0]
+        return choices
+
+    @property
+    def weights(self) -> Floats:
+        """The probability of each state-action pair, in the model's row order."""
+        if not self.is_deterministic:
+            return np.asarray(self._table[0], np.float64)
+        weights = np.zeros(self.mdp.pair_count)
+        weights[self.choices[self.choices >= 0]] = 1
+        return weights
+
+    def probabilities(self, state: Any) -> dict[Any, float]:
+        """The actions that may be taken in a state, with their probabilities."""
+        pairs = self.mdp.pairs_of(state)
+        if self.is_deterministic:
+            return {self[state]: 1.0} if pairs else {}
+        weights = self.weights
+        return {self.mdp.action_of(pair): float(weights[pair]) for pair in pairs if weights[pair]}
+
+    def on(self, mdp: MDP) -> Policy:
+        """The same policy, by name, on another model."""
+        mine = self.mdp
+        if mdp is mine or (
+            np.array_equal(mdp.rows.first_pair, mine.rows.first_pair)
+            and np.array_equal(mdp.pair_action, mine.pair_action)
+            and (mdp.states, mdp.action_names) == (mine.states, mine.action_names)
+        ):
+            return Policy.from_table(mdp, self._table)
+        return Policy.by_step([Policy(mdp, self.at(step)) for step in range(self.steps)])
+
+    def __getitem__(self, state: Any) -> Any:
+        position = self.mdp.states.find(state)
+        if position is None:
+            raise KeyError(state)
+        if not self.is_deterministic:
+            return self.probabilities(state) or None
+        pair = self._table[0, position]
+        return None if pair < 0 else self.mdp.action_of(pair)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.mdp.states)
+
+    def __len__(self) -> int:
+        return len(self.mdp.states)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{state!r}: {self[state]!r}" for state in self.mdp.states[:12])
+        return f"Policy({{{shown}{', ...' if len(self) > 12 else ''}}})"
+
+
+def _choices_by_state(mdp: MDP, rule: Any) -> list[tuple[Any, Any]]:
+    if hasattr(rule, "items"):
+        return list(rule.items())
+    live = [(at, mdp.states[at]) for at in np.flatnonzero(~mdp.terminal).tolist()]
+    if callable(rule):
+        return [(state, rule(state)) for _, state in live]
+    if not isinstance(rule, list | tuple | np.ndarray) or len(rule) != len(mdp.states):
+        raise ModelError(
+            "A policy is {state: action}, {state: {action: probability}}, a function of the state, "
+            f"or a sequence with an entry for each of the {len(mdp.states):,} states."
+        )
+    if isinstance(rule, np.ndarray) and rule.ndim == 2:
+        if rule.shape[1] != len(mdp.action_names):
+            raise ModelError(
+                f"The policy has the shape {rule.shape}, but the model has "
+                f"{len(mdp.action_names):,} actions."
+            )
+        rule = [{mdp.action_names[code]: row[code] for code in np.flatnonzero(row)} for row in rule]
+    choices = rule.tolist() if isinstance(rule, np.ndarray) else rule
+    return [(state, choices[at]) for at, state in live]
+
+
+def _only_choices(mdp: MDP, states: Integers) -> Integers:
+    """The first pair of each of these states, provided that its other pairs do just the same."""
+    rows = mdp.rows
+    starts, pairs = select_rows(rows.first_pair, states)
+    owner = states[owners(starts)]
+    firsts = rows.first_pair[owner]
+    lengths = np.diff(rows.first_outcome)
+    differs = (lengths[pairs] != lengths[firsts]) | (
+        mdp.pair_reward[pairs] != mdp.pair_reward[firsts]
+    )
+    alike = np.flatnonzero(~differs)
+    outcome_starts, outcomes = select_rows(rows.first_outcome, pairs[alike])
+    _, first_outcomes = select_rows(rows.first_outcome, firsts[alike])
+    for column in rows.successor, rows.probability:
+        differs[alike[owners(outcome_starts)[column[outcomes] != column[first_outcomes]]]] = True
+    if differs.any():
+        missing = [mdp.states[state] for state in np.unique(owner[differs])]
+        raise ModelError(
+            f"The policy has no action for {'states' if len(missing) > 1 else 'state'} "
+            f"{listing(missing)}. Add one: the choice matters there."
+        )
+    return rows.first_pair[states]

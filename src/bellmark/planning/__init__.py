@@ -1,0 +1,1 @@
+"""Exact answers from a model, each with proven bounds."""

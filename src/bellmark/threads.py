@@ -1,0 +1,66 @@
+"""Run a kernel over a range, on all cores.
+
+These are Python threads around kernels that release the GIL. Numba's own `parallel=True` kills
+a forked child under OpenMP, and aborts when two threads enter under its other layer.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from bellmark.jit import thread_count
+
+Result = TypeVar("Result")
+
+# Work is counted in array entries read, about a nanosecond each.
+# Less than this is done before another thread would have woken.
+SMALLEST_SHARE = 100_000
+# Ctrl-C waits for the running kernel, so no one call does more than this.
+LARGEST_SHARE = 20_000_000
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count() - 1, thread_name_prefix="bellmark")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def is_shared(work: int) -> bool:
+    """Whether `spread` would make more than one call for this much work."""
+    return work >= 2 * SMALLEST_SHARE
+
+
+def spread(task: Callable[..., Result], count: int, work: int, *arguments: Any) -> list[Result]:
+    """Call `task(start, stop, *arguments)` on pieces of `range(count)`; results are in order."""
+    if not is_shared(work):
+        return [task(0, count, *arguments)]
+    threads = min(thread_count(), work // SMALLEST_SHARE)
+    pieces = threads * (1 + work // (threads * LARGEST_SHARE))
+    waiting = list(range(pieces))
+    results: dict[int, Result] = {}
+
+    def take_pieces() -> None:
+        while True:
+            try:
+                piece = waiting.pop()
+            except IndexError:
+                return
+            results[piece] = task(
+                count * piece // pieces, count * (piece + 1) // pieces, *arguments
+            )
+
+    helpers = [_pool().submit(take_pieces) for _ in range(threads - 1)]
+    try:
+        take_pieces()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            # A helper that is still queued behind another caller's work is not waited for.
+            if not helper.cancel():
+                helper.result()
+    return [results[piece] for piece in range(pieces)]
