@@ -9,3 +9,8 @@ from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .model.returns import discounted_return as discounted_return
 from .model.returns import returns as returns
+from .planning.solution import Evaluation as Evaluation
+from .planning.solution import Solution as Solution
+from .planning.solve import evaluate as evaluate
+from .planning.solve import greedy as greedy
+from .planning.solve import solve as solve

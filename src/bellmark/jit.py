@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,8 +27,10 @@ _DIGEST = _digest()
 def _compile(function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee in another file, so the key covers every source.
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
+    # Callers allocate every array, so kernels need none of Numba's reference counting (`_nrt`),
+    # whose atomic operations would otherwise land in inner loops.
+    compiled = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
     )
     # With no writable folder for the cache, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
@@ -47,6 +51,24 @@ def summing_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small piece of a kernel, compiled into each caller."""
     return _compile(function, forceinline=True)
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        for_reading, keep_close, is_data = (ir.Constant(ir.IntType(32), n) for n in (0, 3, 1))
+        values = [address, for_reading, keep_close, is_data]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), values
+        )
+
+    return numba.void(array, numba.uint64), generate
+
+
+# In a kernel, `prefetch(array, index)` starts loading an entry that is needed soon. Any index is safe.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 
 def on_first_compile(announce: Callable[[], None]) -> None:

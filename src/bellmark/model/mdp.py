@@ -129,8 +129,7 @@ class MDP:
         """For each outcome, whether it ends the episode; None where none does."""
         if self.next_state is self.rows.successor:
             return None
-        ends: Flags = self.rows.successor == len(self.states)
-        return ends
+        return self.rows.successor >= len(self.states)
 
     @cached_property
     def terminal(self) -> Flags:

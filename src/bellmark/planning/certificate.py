@@ -1,0 +1,133 @@
+"""Bounds on the optimal values, and on those of the policy that comes with them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import ROUNDING, Choices, Flags, Floats
+from bellmark.jit import inlined, kernel
+from bellmark.planning.backup import Change
+from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
+from bellmark.threads import spread
+
+
+class Certificate(NamedTuple):
+    """lower <= the value of `choices` <= the optimal value <= upper, for the maximised problem."""
+
+    values: Floats
+    lower: Floats
+    upper: Floats
+    choices: Choices
+
+
+def span_bounds(change: Change, discount: float) -> tuple[float, float]:
+    """MacQueen's bounds: the optimum lies within `half_width` of Tv + `shift`. Gives both.
+
+    With d = Tv - v and c = discount / (1 - discount), it lies between Tv + c min d and
+    Tv + c max d, and the greedy policy's value is no less than the first.
+    """
+    reach = discount / (1 - discount)
+    half_width = reach * ((change.high - change.low) / 2 + change.error) + change.error
+    # The last term covers this arithmetic, and adding the shift.
+    return (
+        reach * (change.high + change.low) / 2,
+        half_width + 16 * ROUNDING * reach * max(change.high, -change.low),
+    )
+
+
+def uniform_certificate(
+    backed_up: Floats, choices: Choices, shift: float, half_width: float
+) -> Certificate:
+    """The same width for every state that is not terminal."""
+    count = len(choices)
+    certificate = Certificate(np.empty(count), np.empty(count), np.empty(count), choices)
+    _fill(backed_up, shift, half_width, *certificate)
+    return certificate
+
+
+@kernel
+def _fill(
+    backed_up: Floats,
+    shift: float,
+    half_width: float,
+    values: Floats,
+    lower: Floats,
+    upper: Floats,
+    choices: Choices,
+) -> None:
+    for state in range(len(choices)):
+        value, radius = (
+            (backed_up[state] + shift, half_width) if choices[state] >= 0 else (0.0, 0.0)
+        )
+        values[state], lower[state], upper[state] = value, value - radius, value + radius
+
+
+@kernel
+def smallest_value(
+    backed_up: Floats, choices: Choices, shift: float, half_width: float
+) -> tuple[float, int]:
+    """The least size that a value proven to be nonzero can have, and how many may be zero."""
+    smallest, maybe_zero = np.inf, 0
+    for state in range(len(choices)):
+        size = abs(backed_up[state] + shift) - half_width
+        if choices[state] >= 0:
+            smallest = min(smallest, size if size > 0 else np.inf)
+            maybe_zero += not size > 0
+    return smallest, maybe_zero
+
+
+def pin_zeros(problem: Problem, certificate: Certificate) -> bool:
+    """Prove which states are worth exactly 0, as a goal or a pit is; no relative bound can.
+
+    Says whether that holds for every state whose bounds hold 0.
+    """
+    values, lower, upper, choices = certificate
+    zero = np.append((lower <= 0) & (upper >= 0), True)
+    for attempt in range(8):
+        refuted = np.zeros(len(zero), np.bool_)
+        work = problem.work * np.count_nonzero(zero) // len(zero)
+        if not any(spread(_refute, len(choices), work, problem, upper, choices, zero, refuted)):
+            values[zero[:-1]] = lower[zero[:-1]] = upper[zero[:-1]] = 0
+            return attempt == 0
+        zero &= ~refuted
+    return False
+
+
+@kernel
+def _refute(
+    start: int,
+    stop: int,
+    problem: Problem,
+    upper: Floats,
+    choices: Choices,
+    zero: Flags,
+    refuted: Flags,
+) -> bool:
+    """The guess holds if the policy stays among its states for nothing, and no action does better."""
+    found = False
+    for state in range(start, stop):
+        if zero[state]:
+            for pair in pairs(problem, state):
+                if not _keeps_zero(problem, pair, pair == choices[state], upper, zero):
+                    refuted[state] = found = True
+                    break
+    return found
+
+
+@inlined
+def _keeps_zero(problem: Problem, pair: int, is_chosen: bool, upper: Floats, zero: Flags) -> bool:
+    reward = problem.sign * problem.reward[pair]
+    error = problem.reward_error[pair] if len(problem.reward_error) else 0.0
+    future, size, leaves, may_gain = 0.0, 0.0, False, False
+    first, last = outcome_span(problem, pair)
+    for outcome in range(first, last):
+        successor = problem.successor[outcome]
+        if problem.discount > 0 and not zero[successor]:
+            term = problem.discount * problem.probability[outcome] * upper[successor]
+            future, size = future + term, size + abs(term)
+            leaves, may_gain = True, may_gain or upper[successor] > 0
+    if is_chosen:
+        return bool(reward == 0 and error == 0 and not leaves)
+    if reward <= -error and not may_gain:
+        return True
+    return bool(reward + future + error + problem.rounding * (size + abs(reward)) + UNDERFLOW <= 0)

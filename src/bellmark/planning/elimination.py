@@ -1,0 +1,99 @@
+"""Exact policy evaluation, by Gaussian elimination."""
+
+import numpy as np
+
+from bellmark.arrays import Floats, owners, select_rows, signed, unsigned
+from bellmark.jit import kernel, summing_kernel
+from bellmark.planning.chain import Chain
+
+
+class Band:
+    """Elimination inside the band around the diagonal that holds a chain's transitions.
+
+    Pivots are sums of what leaves a state, never differences (Grassmann, Taksar and Heyman), so
+    small values keep their digits and a discount near 1 does no harm.
+    """
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        below, self.width = _measure(chain)
+        count = len(chain.first)
+        # In entries read: the inner loop does about five multiplications in that time.
+        self.work = below * (2 + self.width // 8) + count * self.width + chain.entries
+        self.entries = count * self.width
+
+    def solve(self, rewards: Floats) -> Floats:
+        """The values x = rewards + discount * P x."""
+        count = len(self.chain.first)
+        values = rewards.copy()
+        _eliminate(
+            self.chain, np.zeros((count + 2, self.width + 1)), np.zeros(2 * count + 2), values
+        )
+        return values
+
+
+@kernel
+def _measure(chain: Chain) -> tuple[int, int]:
+    """The entries under the diagonal once all are filled in, and the furthest reach above it."""
+    count, below, width = len(chain.first), 0, 0
+    for state in range(count):
+        lowest = state
+        for outcome in range(chain.first[state], chain.last[state]):
+            successor = signed(chain.successor[outcome])
+            if successor < count:
+                lowest, width = min(lowest, successor), max(width, successor - state)
+        below += state - lowest
+    return below, width
+
+
+@summing_kernel
+def _eliminate(chain: Chain, upper: Floats, row: Floats, values: Floats) -> None:
+    """`upper[s]` ends as the chance that s leads to s + 1, s + 2, ... before any other later state.
+
+    Its entry 0 is the chance of reaching none of them.
+    """
+    count, width = len(chain.first), upper.shape[1] - 1
+    for state in range(count):
+        leak = 1 - chain.discount if chain.last[state] > chain.first[state] else 1.0
+        lowest = state
+        for outcome in range(chain.first[state], chain.last[state]):
+            successor = signed(chain.successor[outcome])
+            if successor == count:
+                leak += chain.discount * chain.probability[outcome]
+            else:
+                row[successor] += chain.discount * chain.probability[outcome]
+                lowest = min(lowest, successor)
+        for earlier in range(lowest, state):
+            weight, row[earlier] = row[earlier], 0.0
+            if weight != 0:
+                leak += weight * upper[earlier, 0]
+                values[state] += weight * values[earlier]
+                for step in range(unsigned(1), unsigned(min(width + 1, count - earlier))):
+                    row[unsigned(earlier) + step] += weight * upper[earlier, step]
+        pivot, row[state] = leak, 0.0
+        for step in range(1, min(width + 1, count - state)):
+            pivot += row[state + step]
+        upper[state, 0], values[state] = leak / pivot, values[state] / pivot
+        for step in range(1, min(width + 1, count - state)):
+            upper[state, step], row[state + step] = row[state + step] * (1 / pivot), 0.0
+    for state in range(count - 1, -1, -1):
+        total = values[state]
+        for step in range(1, min(width + 1, count - state)):
+            total += upper[state, step] * values[state + step]
+        values[state] = total
+
+
+def solve_sparse(chain: Chain, rewards: Floats) -> Floats:
+    """The last resort, for any shape of chain: SciPy's SuperLU."""
+    import scipy.sparse
+    import scipy.sparse.linalg
+
+    size = len(rewards)
+    spans = np.stack([chain.first, chain.last], axis=1).ravel().astype(np.int64)
+    starts, outcomes = select_rows(spans, np.arange(0, len(spans), 2))
+    moves = scipy.sparse.csc_array(
+        (chain.probability[outcomes], (owners(starts), chain.successor[outcomes])), (size, size)
+    )
+    matrix = scipy.sparse.eye_array(size, format="csc") - chain.discount * moves
+    # The matrix is diagonally dominant, and pivoting would mix large values into small ones.
+    return np.asarray(scipy.sparse.linalg.splu(matrix, diag_pivot_thresh=0).solve(rewards))

@@ -1,0 +1,209 @@
+"""Policy evaluation for chains that mix slowly: BiCGStab (van der Vorst), preconditioned.
+
+Write the matrix as D - L - U. The preconditioner is an incomplete factorisation that changes only
+the diagonal, so by Eisenstat's rearrangement applying it and the matrix together costs one sweep.
+"""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Floats, Indices, signed, unsigned
+from bellmark.jit import inlined, kernel, summing_kernel
+from bellmark.planning.chain import Chain, compact
+from bellmark.planning.ordering import Ordering
+from bellmark.planning.problem import expectation, prefetch_row
+from bellmark.threads import LARGEST_SHARE
+
+# The share of the dropped fill that goes back on the diagonal.
+RELAXATION = float(os.environ.get("RELAX", 0.9))
+
+
+class Factors(NamedTuple):
+    """The matrix in the order of elimination, each row divided by its pivot.
+
+    Entries under the diagonal are stored from the front, and those above it from the back, so that
+    both triangular solves read memory in order.
+    """
+
+    lower: Indices
+    upper: Indices
+    column: Indices
+    weight: Floats
+    # The matrix's own diagonal, less the 2 that the two triangular factors count.
+    diagonal: Floats
+
+
+class Vectors(NamedTuple):
+    solution: Floats
+    residual: Floats
+    shadow: Floats
+    direction: Floats
+    direction_image: Floats
+    residual_image: Floats
+    scratch: Floats
+
+
+class Krylov:
+    """Solves x = rewards + discount * P x for one chain after another, in the same memory."""
+
+    def __init__(self, ordering: Ordering) -> None:
+        self.ordering = ordering
+        count = len(ordering.order)
+        self._vectors = Vectors(*np.empty((len(Vectors._fields), count)))
+        starts = np.empty((2, count + 1), np.uint32)
+        self._factors = Factors(*starts, np.empty(0, np.uint32), np.empty(0), np.empty(count))
+        self.iterations = 0
+
+    def solve(self, chain: Chain, rewards: Floats, goal: float, most: int) -> tuple[Floats, bool]:
+        """The values, and whether `most` iterations brought the residual within `goal`."""
+        if len(self._factors.column) < chain.entries:
+            room = chain.entries + chain.entries // 16
+            self._factors = self._factors._replace(
+                column=np.empty(room, np.uint32), weight=np.empty(room)
+            )
+        chain = compact(chain)
+        factors, vectors, order = self._factors, self._vectors, self.ordering.order
+        # Inner products square the rewards, which could overflow or vanish.
+        scale = _factor(chain, order, self.ordering.rank, rewards, factors, vectors, RELAXATION)
+        goal = goal / scale / 2
+        # The last inner product, the two step sizes, and the residual's size.
+        scalars = np.array([0.0, 1.0, 1.0, np.inf])
+        batch = max(1, LARGEST_SHARE // (4 * chain.work))
+        self.iterations = 0
+        while self.iterations < most and scalars[3] > goal:
+            allowed = min(batch, most - self.iterations)
+            self.iterations += _iterate(factors, vectors, scalars, allowed, goal)
+        values = np.zeros(len(rewards))
+        _finish(factors, vectors, order, scale, values)
+        return values, bool(scalars[3] <= goal)
+
+
+@kernel
+def _factor(
+    chain: Chain,
+    order: Indices,
+    rank: Indices,
+    rewards: Floats,
+    factors: Factors,
+    vectors: Vectors,
+    relaxation: float,
+) -> float:
+    """Fill the factors and the preconditioned residual, and return what that was divided by."""
+    count, upward, residual = len(order), vectors.scratch, vectors.residual
+    front, back, scale = 0, len(factors.column), 1e-305
+    factors.lower[0], factors.upper[0] = front, back
+    for row in range(count):
+        state = order[row]
+        prefetch_row(
+            chain.successor, chain.probability, chain.first[order[min(row + 8, count - 1)]]
+        )
+        row_front, row_back = front, back
+        diagonal, fill, above, right = 1.0, 0.0, 0.0, rewards[state]
+        for outcome in range(chain.first[state], chain.last[state]):
+            column = signed(rank[chain.successor[outcome]])
+            weight = chain.discount * chain.probability[outcome]
+            if column < row:
+                factors.column[front], factors.weight[front] = column, weight
+                front += 1
+                fill += weight * upward[column]
+                right += weight * residual[column]
+            elif column == row:
+                diagonal -= weight
+            elif column < count:
+                back -= 1
+                factors.column[back], factors.weight[back] = column, weight
+                above += weight
+        inverse = 1 / (diagonal - relaxation * fill)
+        for entry in range(row_front, front):
+            factors.weight[entry] *= inverse
+        for entry in range(back, row_back):
+            factors.weight[entry] *= inverse
+        factors.lower[row + 1], factors.upper[row + 1] = front, back
+        factors.diagonal[row], upward[row] = diagonal * inverse - 2, above * inverse
+        residual[row] = right * inverse
+        scale = max(scale, abs(residual[row]))
+    for row in range(count):
+        residual[row] /= scale
+        vectors.solution[row] = 0.0
+    return scale
+
+
+@inlined
+def _solve_upper(factors: Factors, source: Floats, target: Floats) -> None:
+    row = unsigned(len(source))
+    while row > 0:
+        first = unsigned(factors.upper[row])
+        row -= unsigned(1)
+        last = unsigned(factors.upper[row])
+        target[row] = source[row] + expectation(factors.column, factors.weight, first, last, target)
+
+
+@kernel
+def _apply(factors: Factors, source: Floats, image: Floats, scratch: Floats) -> None:
+    """Multiply by the preconditioned matrix."""
+    _solve_upper(factors, source, image)
+    for row in range(unsigned(len(source))):
+        first, last = unsigned(factors.lower[row]), unsigned(factors.lower[row + unsigned(1)])
+        earlier = expectation(factors.column, factors.weight, first, last, scratch)
+        scratch[row] = value = source[row] + factors.diagonal[row] * image[row] + earlier
+        image[row] += value
+
+
+@summing_kernel
+def _iterate(factors: Factors, vectors: Vectors, scalars: Floats, most: int, goal: float) -> int:
+    solution, residual, shadow, direction, direction_image, residual_image, scratch = vectors
+    rows = range(len(solution))
+    product, first_step, second_step = scalars[0], scalars[1], scalars[2]
+    for done in range(1, most + 1):
+        previous, product = product, _dot(shadow, residual) if product else 0.0
+        turn = product / previous * first_step / second_step
+        if product and abs(turn) < np.inf:
+            for row in rows:
+                direction[row] = residual[row] + turn * (
+                    direction[row] - second_step * direction_image[row]
+                )
+        else:
+            # The first iteration, or a restart after a breakdown.
+            for row in rows:
+                shadow[row] = direction[row] = residual[row]
+            product = _dot(residual, residual)
+        _apply(factors, direction, direction_image, scratch)
+        first_step = _ratio(product, _dot(shadow, direction_image))
+        for row in rows:
+            residual[row] -= first_step * direction_image[row]
+        _apply(factors, residual, residual_image, scratch)
+        second_step = _ratio(_dot(residual_image, residual), _dot(residual_image, residual_image))
+        outside = 0
+        for row in rows:
+            solution[row] += first_step * direction[row] + second_step * residual[row]
+            residual[row] -= second_step * residual_image[row]
+            outside += not abs(residual[row]) <= goal
+        if not outside:
+            scalars[3] = 0.0
+            return done
+    scalars[0], scalars[1], scalars[2] = product, first_step, second_step
+    return most
+
+
+@inlined
+def _ratio(numerator: float, denominator: float) -> float:
+    return numerator / denominator if denominator else 0.0
+
+
+@summing_kernel
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for row in range(len(left)):
+        total += left[row] * right[row]
+    return total
+
+
+@kernel
+def _finish(
+    factors: Factors, vectors: Vectors, order: Indices, scale: float, values: Floats
+) -> None:
+    _solve_upper(factors, vectors.solution, vectors.scratch)
+    for row in range(len(order)):
+        values[order[row]] = scale * vectors.scratch[row]

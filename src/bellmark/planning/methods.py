@@ -1,0 +1,135 @@
+"""The named methods. Each says how to move the values on after a backup.
+
+They solve for a correction to the values, whose rewards are the backup's residual Tv - v. That
+starts each evaluation where the last one ended, and keeps rounding relative to the correction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Choices, Floats, owners
+from bellmark.planning.backup import back_up_repeatedly
+from bellmark.planning.chain import Sweeps, chain_of
+from bellmark.planning.evaluator import Evaluator
+from bellmark.planning.monitor import Monitor
+from bellmark.planning.problem import Problem
+from bellmark.threads import LARGEST_SHARE, is_shared
+
+# No one evaluation shrinks a residual by more than this, for rounding.
+DEEPEST_CUT = 1e-11
+
+
+class Greedy(NamedTuple):
+    """What the last backup found."""
+
+    choices: Choices
+    residual: Floats
+    # Of the residual.
+    span: float
+    switched: int
+
+
+class Method:
+    def __init__(self, problem: Problem, monitor: Monitor) -> None:
+        self.problem, self.monitor = problem, monitor
+
+    def begin(self, values: Floats) -> str:
+        """Replace the first values, all 0, if better ones come cheaply. Says what was done."""
+        return "start"
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        """Move `values` towards a residual whose span is `goal`. Says what was done."""
+        raise NotImplementedError
+
+
+class ValueIteration(Method):
+    """v <- Tv (Sutton and Barto, section 4.4)."""
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        values += greedy.residual
+        problem, monitor = self.problem, self.monitor
+        if monitor.trace is None and monitor.iterations >= 100 and not is_shared(problem.work):
+            most = min(
+                monitor.iterations,
+                monitor.most - monitor.iterations - 1,
+                LARGEST_SHARE // problem.work,
+            )
+            scratch = np.zeros(len(values)), greedy.choices.copy()
+            monitor.iterations += back_up_repeatedly(problem, values, *scratch, most, goal)
+        return "backup"
+
+
+class PolicyIteration(Method):
+    """Evaluate the greedy policy in full (Sutton and Barto, section 4.3)."""
+
+    def __init__(self, problem: Problem, monitor: Monitor) -> None:
+        super().__init__(problem, monitor)
+        self.evaluator = Evaluator(problem)
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        return self.evaluate(values, greedy, 0.0)
+
+    def evaluate(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        goal = max(goal, DEEPEST_CUT * greedy.span, 5e-324)
+        values += self.evaluator(greedy.choices, greedy.residual, goal)
+        return f"policy evaluated by {self.evaluator.means}"
+
+
+class ModifiedPolicyIteration(Method):
+    """Evaluate the greedy policy by 20 sweeps, or twice as many each time that it stays the same."""
+
+    sweeps = 20
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        self.sweeps = ModifiedPolicyIteration.sweeps if greedy.switched else 2 * self.sweeps
+        sweeps = Sweeps(chain_of(self.problem, greedy.choices), greedy.residual)
+        sweeps.run(self.sweeps, max(goal / 2, DEEPEST_CUT * greedy.span))
+        values += sweeps.values
+        return f"policy evaluated by {sweeps.count} sweeps"
+
+
+class MethodFailed(Exception):
+    """A method cannot go on. The message says why."""
+
+
+class LinearProgramming(PolicyIteration):
+    """The least values with v >= Tv, by HiGHS.
+
+    It works to about seven digits, so any that the tolerance still needs come from evaluating the
+    program's policy.
+    """
+
+    solved = False
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        if self.solved:
+            return super().advance(values, greedy, goal)
+        import scipy.optimize
+        import scipy.sparse
+
+        problem, count = self.problem, self.problem.state_count
+        shape = len(problem.reward), count + 1
+        moves = scipy.sparse.csr_array(
+            (problem.probability, problem.successor, problem.first_outcome), shape
+        )
+        own = scipy.sparse.csr_array(
+            (np.ones(shape[0]), owners(problem.first_pair), np.arange(shape[0] + 1)), shape
+        )
+        # Scaled by the rewards that a myopic policy takes, the values are at most 1 / (1 - discount).
+        acting = greedy.choices >= 0
+        best = np.maximum.reduceat(problem.sign * problem.reward, problem.first_pair[:-1][acting])
+        scale = np.abs(best).max() or 1.0
+        reach = 2 / (1 - problem.discount)
+        rewards = np.maximum(problem.sign * problem.reward, -4 * reach * scale) / scale
+        result = scipy.optimize.linprog(
+            np.ones(count),
+            A_ub=(problem.discount * moves - own)[:, :count],
+            b_ub=-rewards,
+            bounds=np.outer(acting, [-reach, reach]),
+            method="highs",
+        )
+        if not result.success:
+            raise MethodFailed(f"HiGHS stopped: {result.message} Use another method.")
+        values[:count], self.solved = scale * result.x, True
+        return "linear program"

@@ -1,0 +1,128 @@
+"""An order of the states in which values flow forwards: a backward search from the best rewards."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Flags, Floats, Indices, signed, unsigned
+from bellmark.jit import kernel
+from bellmark.planning.problem import Problem, pairs
+from bellmark.threads import LARGEST_SHARE, spread
+
+
+class Ordering(NamedTuple):
+    order: Indices
+    # The place of each state in the order, and of the end after them all.
+    rank: Indices
+    # Where each layer of the search starts in the order, and where the last one ends.
+    layers: Indices
+
+
+def natural_order(state_count: int) -> Ordering:
+    """The model's own order, as a single layer."""
+    rank = np.arange(state_count + 1, dtype=np.uint32)
+    return Ordering(rank[:-1], rank, np.array([0, state_count], np.uint32))
+
+
+def backward_order(problem: Problem) -> Ordering:
+    """States by their distance to the most rewarding ones."""
+    count = problem.state_count
+    promise = np.empty(count)
+    spread(_appraise, count, problem.work, problem, promise)
+
+    # Each state's predecessors. Two spare places let the counts turn into offsets where they are.
+    starts = np.zeros(count + 3, np.uint32)
+    predecessors = np.empty(0, np.uint32)
+    batch = max(1, count * LARGEST_SHARE // (4 * problem.work))
+    for counting in True, False:
+        latest = np.full(count + 1, count, np.uint32)
+        for start in range(0, count, batch):
+            _link(start, min(start + batch, count), problem, latest, starts, predecessors)
+        if counting:
+            predecessors = np.empty(np.cumsum(starts, out=starts)[-1], np.uint32)
+
+    order, layers = np.empty(count + 1, np.uint32), np.zeros(count + 1, np.uint32)
+    seen = np.zeros(count, np.bool_)
+    # Where several states are about as good as the best, the search starts from them all.
+    top, bottom = promise.max(), promise.min()
+    seeds = np.flatnonzero(promise >= top - 1e-3 * (top - bottom))
+    seeds = seeds[:1] if top == bottom else seeds
+    layer_count = _search(starts, predecessors, seeds, True, seen, order, layers, 0)
+    if layers[layer_count] < count:
+        rest = np.flatnonzero(~seen)
+        seeds = rest[np.argsort(-promise[rest], kind="stable")]
+        layer_count = _search(starts, predecessors, seeds, False, seen, order, layers, layer_count)
+    rank = latest
+    rank[order[:count]], rank[count] = np.arange(count, dtype=np.uint32), count
+    return Ordering(order[:count], rank, layers[: layer_count + 1].copy())
+
+
+@kernel
+def _appraise(start: int, stop: int, problem: Problem, promise: Floats) -> None:
+    """A state's promise is its best reward per step; an end pays its reward once, then nothing."""
+    end = len(promise)
+    for state in range(start, stop):
+        highest = -np.inf
+        for pair in pairs(problem, state):
+            reward = problem.sign * problem.reward[pair]
+            going_on = 1.0
+            if problem.can_end:
+                for outcome in range(problem.first_outcome[pair], problem.first_outcome[pair + 1]):
+                    if problem.successor[outcome] == end:
+                        going_on -= problem.probability[outcome]
+            if reward < 0:
+                reward *= (1 - problem.discount) / (1 - problem.discount * going_on)
+            highest = max(highest, reward)
+        terminal = problem.first_pair[state] == problem.first_pair[state + 1]
+        promise[state] = 0.0 if terminal else highest
+
+
+@kernel
+def _link(
+    start: int, stop: int, problem: Problem, latest: Indices, starts: Indices, predecessors: Indices
+) -> None:
+    """Count each state's distinct predecessors or, given the room, list them."""
+    for state in range(start, stop):
+        first = problem.first_outcome[problem.first_pair[state]]
+        last = problem.first_outcome[problem.first_pair[state + 1]]
+        for outcome in range(unsigned(first), unsigned(last)):
+            successor = unsigned(problem.successor[outcome])
+            is_new = latest[successor] != state
+            latest[successor] = state
+            if len(predecessors):
+                place = starts[successor + unsigned(1)] + is_new
+                starts[successor + unsigned(1)] = place
+                predecessors[unsigned(place - 1)] = state
+            else:
+                starts[successor + unsigned(2)] += is_new
+
+
+@kernel
+def _search(
+    starts: Indices,
+    predecessors: Indices,
+    seeds: np.ndarray[tuple[int], np.dtype[np.intp]],
+    together: bool,
+    seen: Flags,
+    order: Indices,
+    layers: Indices,
+    layer_count: int,
+) -> int:
+    """Extend the order breadth first, from all seeds together or from each in turn."""
+    done = found = signed(layers[layer_count])
+    for place in range(len(seeds)):
+        if not seen[seeds[place]]:
+            seen[seeds[place]], order[found] = True, seeds[place]
+            found += 1
+        if together and place < len(seeds) - 1:
+            continue
+        while done < found:
+            layer_count += 1
+            layers[layer_count] = found
+            for state in order[done:found]:
+                for link in range(unsigned(starts[state]), unsigned(starts[state + 1])):
+                    order[unsigned(found)] = predecessor = predecessors[link]
+                    found += not seen[predecessor]
+                    seen[predecessor] = True
+            done = signed(layers[layer_count])
+    return layer_count

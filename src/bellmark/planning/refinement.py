@@ -1,0 +1,166 @@
+"""Bounds for each state apart, where one width for all is not narrow enough.
+
+Let A be the advantages r + discount * P v - v. The optimum less v is the optimal value of the same
+model with the rewards A. So v is within a radius e of the optimum, and of the policy's value, if
+
+    A + discount * P e <= e  for every action, and  |A| + discount * P e <= e  for the policy's.
+
+Such an e is guessed or solved for, then verified with rounding included.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import ROUNDING, Choices, Floats, signed
+from bellmark.jit import kernel
+from bellmark.planning.auto import Auto
+from bellmark.planning.certificate import Certificate, pin_zeros
+from bellmark.planning.methods import Greedy
+from bellmark.planning.monitor import Monitor
+from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
+from bellmark.planning.tolerance import Tolerance
+from bellmark.threads import spread
+
+# A residual this small counts as none.
+NEGLIGIBLE = 1e-300
+MOST_ITERATIONS = 1000
+
+
+class Advantages(NamedTuple):
+    # For each pair, with a bound on the rounding.
+    amount: Floats
+    error: Floats
+    # For each state: the first action within the slack of the best, the best amount, and what
+    # rounding alone may leave of it.
+    choices: Choices
+    best: Floats
+    noise: Floats
+
+
+def refine(
+    problem: Problem, coarse: Certificate, tolerance: Tolerance, monitor: Monitor
+) -> Certificate:
+    """Narrow a certificate until the tolerance admits it, or as far as rounding allows."""
+    # Values now matter in themselves, not just up to a constant.
+    problem = problem._replace(can_end=True)
+    values = np.append(np.where((coarse.lower > 0) | (coarse.upper < 0), coarse.values, 0), 0)
+    found = _settle(problem, values, np.zeros(len(values)), monitor)
+    radius = _guess_radius(problem, values, found)
+    certificate = _certify(problem, values, radius, found) or coarse
+    if tolerance.admits(certificate.lower, certificate.upper):
+        return certificate
+
+    # The values cannot hold more digits, so the rest of them is solved for as a correction.
+    margin = ROUNDING * (1 - problem.discount) * np.abs(values) + NEGLIGIBLE
+    margin[:-1] += np.where(found.choices < 0, 0, found.error[found.choices])
+    remainder, correction = problem.with_rewards(found.amount, found.error), np.zeros(len(values))
+    found = _settle(remainder, correction, margin, monitor)
+
+    margin += found.noise
+    excess = _excess(found)
+    excess += np.repeat(margin[:-1], np.diff(problem.first_pair)) + problem.rounding * np.abs(
+        excess
+    )
+    # The margin, and a slightly larger discount, leave room for the error of this solve.
+    discount = problem.discount * (1 + 16 * problem.rounding)
+    if discount >= 1:
+        return certificate
+    radius = np.zeros(len(values))
+    _settle(problem.with_rewards(excess)._replace(discount=discount), radius, margin / 4, monitor)
+    return _certify(problem, values + correction, radius, found) or certificate
+
+
+def _settle(problem: Problem, values: Floats, allowed: Floats, monitor: Monitor) -> Advantages:
+    """Solve in place, until each state's own residual is allowed or is rounding."""
+    method = Auto(problem, monitor)
+    choices = np.zeros(problem.state_count, np.int32)
+    for _ in range(MOST_ITERATIONS):
+        found = _advantages(problem, values, np.zeros(len(values)))
+        limit = np.maximum(allowed, found.noise)
+        size = np.abs(found.best)
+        if np.all(size <= limit):
+            break
+        # Leaving out what is settled lets an evaluation work at the scale of what is not.
+        residual = np.where(size > limit / 2, found.best, 0)
+        switched, choices = int(np.count_nonzero(found.choices != choices)), found.choices
+        greedy = Greedy(choices, residual, float(np.abs(residual).max()), switched)
+        before = values.copy()
+        step = method.advance(values, greedy, float(limit[size > limit].min()) / 4)
+        # What is left when a value cancels is noise, and a true 0 must come out as 0.
+        values[np.abs(values) < 1e-6 * np.abs(before)] = 0
+        monitor.record(greedy.span / (1 - problem.discount), switched, f"refinement: {step}")
+    return _advantages(problem, values, 4 * limit)
+
+
+def _advantages(problem: Problem, values: Floats, slack: Floats) -> Advantages:
+    count, pair_count = problem.state_count, len(problem.reward)
+    found = Advantages(
+        np.empty(pair_count),
+        np.empty(pair_count),
+        np.empty(count, np.int32),
+        np.zeros(count + 1),
+        np.zeros(count + 1),
+    )
+    spread(_compute_advantages, count, 2 * problem.work, problem, values, slack, found)
+    return found
+
+
+@kernel
+def _compute_advantages(
+    start: int, stop: int, problem: Problem, values: Floats, slack: Floats, found: Advantages
+) -> None:
+    """Rows sum to 1, so only differences of values enter, and rounding is relative to those."""
+    for state in range(start, stop):
+        own, best, bar, chosen = values[state], -np.inf, -np.inf, -1
+        decay = (1 - problem.discount) * own
+        for pair in pairs(problem, state):
+            rise = size = 0.0
+            first, last = outcome_span(problem, pair)
+            for outcome in range(first, last):
+                term = problem.probability[outcome] * (values[problem.successor[outcome]] - own)
+                rise, size = rise + term, size + abs(term)
+            reward = problem.sign * problem.reward[pair]
+            found.amount[pair] = amount = reward - decay + problem.discount * rise
+            error = problem.rounding * problem.discount * size + UNDERFLOW
+            error += 8 * ROUNDING * abs(reward) + 8 * ROUNDING * abs(decay)
+            found.error[pair] = error + (
+                problem.reward_error[pair] if len(problem.reward_error) else 0.0
+            )
+            if amount > bar:
+                bar, chosen = amount + slack[state], signed(pair)
+                found.noise[state] = error + problem.rounding * abs(own) + NEGLIGIBLE
+            best = max(best, amount)
+        found.choices[state], found.best[state] = chosen, best if chosen >= 0 else -own
+
+
+def _excess(found: Advantages) -> Floats:
+    """The most that each advantage can be; for the policy's own, the most that its size can be."""
+    excess, chosen = found.amount + found.error, found.choices[found.choices >= 0]
+    excess[chosen] = np.abs(found.amount[chosen]) + found.error[chosen]
+    return excess
+
+
+def _guess_radius(problem: Problem, values: Floats, found: Advantages) -> Floats:
+    """A radius that holds where no rewards cancel, by Jensen's inequality."""
+    size = np.abs(values) + NEGLIGIBLE
+    residual = 8 * found.noise - 8 * NEGLIGIBLE
+    relative = min(1.0, (residual / size).max() / (1 - problem.discount))
+    radius: Floats = relative * size * (1 + np.log(size.max()) - np.log(size))
+    radius += 16 * NEGLIGIBLE / (1 - problem.discount)
+    radius[np.append(found.choices < 0, True)] = 0
+    return radius
+
+
+def _certify(
+    problem: Problem, values: Floats, radius: Floats, found: Advantages
+) -> Certificate | None:
+    """The certificate, if the radius can be verified."""
+    check = _advantages(problem.with_rewards(_excess(found)), radius, np.zeros(len(radius)))
+    if not np.all(check.amount + check.error <= 0):
+        return None
+    values = values[:-1]
+    radius = radius[:-1] * (1 + 8 * ROUNDING) + 4 * ROUNDING * np.abs(values)
+    certificate = Certificate(values.copy(), values - radius, values + radius, found.choices)
+    pin_zeros(problem, certificate)
+    return certificate

@@ -1,0 +1,201 @@
+"""What `solve` and `evaluate` return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bellmark.arrays import ROUNDING, Flags, Floats, Integers, frozen, owners
+from bellmark.errors import ModelError
+from bellmark.model.criteria import Criterion, Horizon
+from bellmark.model.mdp import MDP
+from bellmark.model.policy import Policy
+from bellmark.planning.backup import action_values
+from bellmark.planning.certificate import Certificate
+from bellmark.planning.horizon import Induction
+from bellmark.planning.monitor import Iteration
+from bellmark.planning.problem import UNDERFLOW, Problem, control_problem
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(eq=False, repr=False)
+class Evaluation:
+    """A policy's values, with bounds that hold the true ones. Costs stay costs.
+
+    Arrays are in the order of `mdp.states`, or of the model's rows where they are for pairs.
+    """
+
+    mdp: MDP
+    criterion: Criterion
+    _whole_policy: Policy
+    minimize: bool
+    method: str
+    iterations: int
+    seconds: float
+    trace: list[Iteration] | None
+    # The proof is for the maximised problem, whose values are `_sign` times the user's.
+    _proof: Certificate | Induction
+    _sign: float
+    step: int = 0
+
+    @cached_property
+    def policy(self) -> Policy:
+        """Under a `Horizon` it holds the later steps too."""
+        return self._whole_policy.at(self.step)
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats, Floats]:
+        return self._arrays_at(self.step)
+
+    def _arrays_at(self, step: int) -> tuple[Floats, Floats, Floats]:
+        proof = self._proof
+        values, lower, upper, _ = proof.at(step) if isinstance(proof, Induction) else proof
+        if self._sign < 0:
+            # Subtracting from 0 gives no negative zeros.
+            values, lower, upper = 0 - values, 0 - upper, 0 - lower
+        return frozen(values), frozen(lower), frozen(upper)
+
+    @property
+    def values(self) -> Floats:
+        return self._arrays[0]
+
+    @property
+    def lower(self) -> Floats:
+        return self._arrays[1]
+
+    @property
+    def upper(self) -> Floats:
+        return self._arrays[2]
+
+    def value(self, state: Any) -> float:
+        return float(self.values[self.mdp.states.position(state, "state")])
+
+    def bounds(self, state: Any) -> tuple[float, float]:
+        position = self.mdp.states.position(state, "state")
+        return float(self.lower[position]), float(self.upper[position])
+
+    @property
+    def start_value(self) -> float:
+        """The value from the model's start distribution."""
+        return float(np.sum(self.mdp.start * self.values))
+
+    @property
+    def start_bounds(self) -> tuple[float, float]:
+        """Bounds on `start_value`."""
+        start = self.mdp.start
+        if np.count_nonzero(start) == 1:
+            return self.bounds(self.mdp.states[np.argmax(start)])
+        # NumPy sums in pairs, within 160 roundings; the start sums to 1 within 256.
+        rounding = 512 * ROUNDING * np.sum(start * np.maximum(self.upper, -self.lower))
+        return float(np.sum(start * self.lower) - rounding), float(
+            np.sum(start * self.upper) + rounding
+        )
+
+    def at(self, step: int) -> Self:
+        """The results for a step of a `Horizon`, counted from its beginning."""
+        if not isinstance(self.criterion, Horizon):
+            raise ModelError("Only results under a Horizon differ from step to step.")
+        if not (isinstance(step, int | np.integer) and 0 <= step < self.criterion.steps):
+            raise ModelError(f"The steps are 0 to {self.criterion.steps - 1}, not {step!r}.")
+        return replace(self, step=int(step))
+
+    @property
+    def _next_arrays(self) -> tuple[Floats, Floats, Floats]:
+        return (
+            self._arrays_at(self.step + 1) if isinstance(self._proof, Induction) else self._arrays
+        )
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return control_problem(self.mdp, self.criterion.discount, minimize=False)
+
+    @cached_property
+    def action_values(self) -> Floats:
+        """For each pair, the value of taking it once and following the policy after that."""
+        return frozen(action_values(self._problem, np.append(self._next_arrays[0], 0)))
+
+    def action_value(self, state: Any, action: Any) -> float:
+        return float(self.action_values[self.mdp.pair(state, action)])
+
+    def to_frame(self) -> pl.DataFrame:
+        """A Polars frame with the columns state, value, lower and upper."""
+        import polars as pl
+
+        from bellmark.model.frames import name_column
+
+        numbers = {"value": self.values, "lower": self.lower, "upper": self.upper}
+        return pl.DataFrame({"state": name_column("state", self.mdp.states), **numbers})
+
+    def __repr__(self) -> str:
+        lower, upper = self.start_bounds
+        return (
+            f"<{type(self).__name__}: {'cost' if self.minimize else 'value'} "
+            f"{self.start_value:.10g} ± {(upper - lower) / 2:.1e} from the start, "
+            f"{len(self.mdp.states):,} states, {self.method}>"
+        )
+
+
+class Solution(Evaluation):
+    """An optimal policy. The bounds hold both the optimal values and the policy's own."""
+
+    @cached_property
+    def _is_best(self) -> Flags:
+        """For each pair, whether the bounds leave it possible that it is optimal."""
+        problem, sign = self._problem._replace(sign=self._sign), self._sign
+        hopeful = sign * self._next_arrays[2 if sign > 0 else 1]
+        hopeful += problem.rounding * np.abs(hopeful)
+        ceiling = action_values(problem, np.append(hopeful, 0))
+        ceiling += 8 * ROUNDING * np.abs(problem.reward) + UNDERFLOW
+        if len(problem.reward_error):
+            ceiling += problem.reward_error
+        assured = self.lower if sign > 0 else -self.upper
+        is_best: Flags = ceiling >= assured[owners(problem.first_pair)]
+        is_best[self.policy.choices[~self.mdp.terminal]] = True
+        return is_best
+
+    def best_actions(self, state: Any) -> list[Any]:
+        """Every action that is not provably worse than the best, in the model's order."""
+        return [
+            self.mdp.action_of(pair) for pair in self.mdp.pairs_of(state) if self._is_best[pair]
+        ]
+
+    @cached_property
+    def ties(self) -> Integers:
+        """For each state, the number of its best actions."""
+        states = owners(self.mdp.rows.first_pair)[self._is_best]
+        return frozen(np.bincount(states, minlength=len(self.mdp.states)))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """For each state, what taking the best of its worse actions once would lose; else NaN."""
+        acting, scores = ~self.mdp.terminal, self._sign * self.action_values
+        worse = np.where(self._is_best, np.nan, scores)
+        runner_up = np.fmax.reduceat(worse, self.mdp.rows.first_pair[:-1][acting])
+        gaps = np.full(len(acting), np.nan)
+        gaps[acting] = scores[self.policy.choices[acting]] - runner_up
+        return frozen(gaps)
+
+    def gap(self, state: Any) -> float:
+        return float(self.gaps[self.mdp.states.position(state, "state")])
+
+    def to_frame(self) -> pl.DataFrame:
+        """A Polars frame with the columns state, action, value, lower, upper, ties and gap."""
+        import polars as pl
+
+        from bellmark.model.frames import name_column
+
+        choices = self.policy.choices
+        actions = np.where(choices < 0, -1, self.mdp.pair_action[choices].astype(np.int64))
+        frame = (
+            super()
+            .to_frame()
+            .insert_column(1, name_column("action", self.mdp.action_names, actions))
+        )
+        return frame.with_columns(
+            ties=pl.Series(self.ties), gap=pl.Series(self.gaps, nan_to_null=True)
+        )

@@ -1,0 +1,213 @@
+"""Solve a model, evaluate a policy, or improve one."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bellmark.arrays import Floats
+from bellmark.errors import ModelError
+from bellmark.model.criteria import Criterion, Discounted, Horizon
+from bellmark.model.mdp import MDP, per_state
+from bellmark.model.names import did_you_mean
+from bellmark.model.policy import Policy
+from bellmark.planning.auto import Auto
+from bellmark.planning.backup import Backup
+from bellmark.planning.certificate import Certificate
+from bellmark.planning.discounted import ROUNDING_LIMIT, solve_discounted
+from bellmark.planning.horizon import Induction, solve_horizon
+from bellmark.planning.methods import (
+    LinearProgramming,
+    Method,
+    ModifiedPolicyIteration,
+    PolicyIteration,
+    ValueIteration,
+)
+from bellmark.planning.monitor import Monitor, Progress
+from bellmark.planning.problem import Problem, control_problem, policy_problem
+from bellmark.planning.solution import Evaluation, Solution
+from bellmark.planning.tolerance import Tolerance, tolerance_from
+
+METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
+    "value_iteration": ValueIteration,
+    "policy_iteration": PolicyIteration,
+    "modified_policy_iteration": ModifiedPolicyIteration,
+    "linear_programming": LinearProgramming,
+}
+
+Result = TypeVar("Result", bound=Evaluation)
+
+
+def solve(
+    mdp: MDP,
+    criterion: Criterion,
+    method: str = "auto",
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    minimize: bool | None = None,
+    initial: Any = None,
+    trace: bool = False,
+    max_iterations: int | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """The optimal policy, with bounds that hold both the optimal values and its own.
+
+    Half their width is at most `atol + rtol * |value|` in each state, or `NotConverged` is raised.
+    Passing one tolerance zeroes the other; the default is `rtol=1e-6`, down to rounding.
+
+    `minimize` overrides the model's direction. `initial` is a warm start: an earlier result, a
+    `Policy`, or values. `trace` keeps a record of each iteration, and `progress` is called with it.
+    Under a `Horizon`, every method comes to backward induction.
+    """
+    _require_problem(mdp, criterion)
+    if method not in METHODS:
+        raise ModelError(
+            f"There is no method {method!r}.{did_you_mean(method, list(METHODS))} "
+            f"The methods are {', '.join(METHODS)}."
+        )
+    if max_iterations is not None and not max_iterations >= 1:
+        raise ModelError(f"max_iterations is {max_iterations!r}, but must be at least 1.")
+    tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress, max_iterations)
+    minimize = mdp.minimize if minimize is None else bool(minimize)
+    problem = control_problem(mdp, criterion.discount, minimize)
+    proof: Certificate | Induction
+    if isinstance(criterion, Horizon):
+        if initial is not None:
+            raise ModelError(
+                "A Horizon needs no warm start. For values at its end, use its final=."
+            )
+        method = "backward_induction"
+        proof, failure = _induce(
+            mdp, lambda _: problem, criterion, problem.sign, tolerance, monitor
+        )
+    else:
+        backup = Backup(problem)
+        values = None if initial is None else _warm_start(mdp, criterion, initial, backup)
+        proof, failure = solve_discounted(
+            METHODS[method](problem, monitor), backup, tolerance, values
+        )
+    policy = Policy.from_table(mdp, proof.choices)
+    facts = minimize, method, monitor.iterations, monitor.seconds, monitor.trace
+    return _proven(
+        Solution(mdp, criterion, policy, *facts, proof, problem.sign), tolerance, failure
+    )
+
+
+def evaluate(
+    mdp: MDP,
+    policy: Any,
+    criterion: Criterion,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    trace: bool = False,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """The values of a policy, with bounds that hold the true ones. Tolerances are as in `solve`.
+
+    `policy` is a `Policy`, or anything that makes one: {state: action},
+    {state: {action: probability}}, a function of the state, or a sequence.
+    """
+    _require_problem(mdp, criterion)
+    tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress)
+    policy = policy.policy if isinstance(policy, Evaluation) else policy
+    rule: Policy = policy.on(mdp) if isinstance(policy, Policy) else Policy(mdp, policy)
+    if rule.steps not in (1, getattr(criterion, "steps", 1)):
+        raise ModelError(
+            f"The policy is for a horizon of {rule.steps} steps. Evaluate it under that horizon."
+        )
+
+    @lru_cache(maxsize=1)
+    def problem_for(step: int) -> Problem:
+        return policy_problem(rule.at(step), criterion.discount)
+
+    proof: Certificate | Induction
+    if isinstance(criterion, Horizon):
+        method = "backward_induction"
+        proof, failure = _induce(
+            mdp, lambda step: problem_for(step % rule.steps), criterion, 1.0, tolerance, monitor
+        )
+    else:
+        method, problem = "auto", problem_for(0)
+        proof, failure = solve_discounted(Auto(problem, monitor), Backup(problem), tolerance, None)
+    facts = mdp.minimize, method, monitor.iterations, monitor.seconds, monitor.trace
+    return _proven(Evaluation(mdp, criterion, rule, *facts, proof, 1.0), tolerance, failure)
+
+
+def greedy(mdp: MDP, values: Any, criterion: Criterion, *, minimize: bool | None = None) -> Policy:
+    """Policy improvement: the best action for one step, if `values` are what follows.
+
+    `values` is a result, {state: value}, or a sequence. Ties go to the model's order.
+    """
+    _require_problem(mdp, criterion)
+    problem = control_problem(
+        mdp, criterion.discount, mdp.minimize if minimize is None else minimize
+    )
+    backup = Backup(problem)
+    backup(np.append(problem.sign * _values_of(mdp, values, "values"), 0))
+    return Policy.from_table(mdp, backup.choices)
+
+
+def _require_problem(mdp: MDP, criterion: Criterion) -> None:
+    if not isinstance(mdp, MDP):
+        raise ModelError(
+            f"The model is a {type(mdp).__name__}, not an MDP. Make one with read, from_frame, "
+            "from_pairs, from_arrays or from_gymnasium."
+        )
+    if not isinstance(criterion, Criterion):
+        raise ModelError(
+            f"The criterion is {criterion!r}. Give one such as Discounted(0.95) or Horizon(12)."
+        )
+
+
+def _values_of(mdp: MDP, given: Any, what: str) -> Floats:
+    if isinstance(given, Evaluation):
+        same_states = given.mdp.states == mdp.states
+        given = (
+            given.values
+            if same_states
+            else {
+                state: value
+                for state, value in zip(given.mdp.states, given.values, strict=True)
+                if state in mdp.states
+            }
+        )
+    return per_state(mdp.states, given, what)
+
+
+def _warm_start(mdp: MDP, criterion: Discounted, initial: Any, backup: Backup) -> Floats:
+    if isinstance(initial, Policy):
+        initial = evaluate(mdp, initial, criterion)
+        if initial.policy.is_deterministic:
+            backup.hold(initial.policy.choices)
+    values = backup.problem.sign * _values_of(mdp, initial, "initial")
+    return np.append(np.where(mdp.terminal, 0, values), 0)
+
+
+def _induce(
+    mdp: MDP,
+    problem_at: Callable[[int], Problem],
+    horizon: Horizon,
+    sign: float,
+    tolerance: Tolerance,
+    monitor: Monitor,
+) -> tuple[Induction, str | None]:
+    final = np.zeros(len(mdp.states))
+    if horizon.final is not None:
+        final = sign * _values_of(mdp, horizon.final, "final")
+        if len(paid := np.flatnonzero(mdp.terminal & (final != 0))):
+            raise ModelError(
+                f"final gives a value to state {mdp.states[paid[0]]!r}, which is terminal and so "
+                "worth 0. Put that value in the reward for reaching it, or give it an action."
+            )
+    induction, admitted = solve_horizon(problem_at, horizon.steps, final, tolerance, monitor)
+    return induction, None if admitted else ROUNDING_LIMIT
+
+
+def _proven(result: Result, tolerance: Tolerance, failure: str | None) -> Result:
+    if failure is not None:
+        raise tolerance.failure(failure, result.mdp.states, result.lower, result.upper)
+    return result
