@@ -67,7 +67,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.uint64), generate
 
 
-# In a kernel, `prefetch(array, index)` starts loading an entry that is needed soon. Any index is safe.
+# In a kernel, `prefetch(array, index)` starts loading an entry. Any index is safe.
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 

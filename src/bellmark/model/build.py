@@ -1,12 +1,13 @@
 """Validate a draft and make it a model. Every builder and reader ends here."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import ROUNDING, Floats, Indices, frozen, signed, unsigned
+from bellmark.arrays import ROUNDING, Flags, Floats, Indices, frozen, signed, unsigned
 from bellmark.errors import ModelError
-from bellmark.jit import kernel, summing_kernel
+from bellmark.jit import inlined, kernel, summing_kernel
 from bellmark.model.draft import Draft, require_size
 from bellmark.model.equal_rows import find_equal_rows
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, Rows, Start, start_distribution
@@ -16,8 +17,8 @@ from bellmark.threads import spread
 
 class _Scan(NamedTuple):
     faulty: bool
-    has_zeros: bool
-    needs_rescaling: bool
+    # Some outcome is impossible, or some row needs rescaling.
+    untidy: bool
     longest_row: int
 
 
@@ -32,11 +33,8 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     scan = _scan(draft, normalize)
     if scan.faulty:
         _refuse_problems(draft, minimize, normalize)
-    if scan.has_zeros:
-        draft = draft.without_outcomes(draft.probability == 0)
-        scan = _scan(draft, normalize)
-    if scan.needs_rescaling:
-        _rescale(draft.first_outcome, draft.probability)
+    if scan.untidy:
+        draft = _tidy(draft)
 
     successor = next_state = frozen(draft.next_state)
     if draft.terminated is not None and draft.terminated.any():
@@ -80,11 +78,10 @@ def _scan(draft: Draft, normalize: bool) -> _Scan:
         len(draft.states),
         np.finfo(float).max if normalize else SUM_TOLERANCE,
     )
-    faulty, has_zeros, needs_rescaling, longest_row = map(max, zip(*pieces, strict=True))
-    return _Scan(faulty, has_zeros, needs_rescaling, longest_row)
+    return _Scan(*map(max, zip(*pieces, strict=True)))
 
 
-@summing_kernel
+@kernel
 def _scan_rows(
     start: int,
     stop: int,
@@ -93,36 +90,86 @@ def _scan_rows(
     probability: Floats,
     state_count: int,
     allowed_miss: float,
-) -> tuple[bool, bool, bool, int]:
-    faulty = has_zeros = needs_rescaling = False
-    longest = 0
-    for outcome in range(unsigned(first_outcome[start]), unsigned(first_outcome[stop])):
+) -> tuple[bool, bool, int]:
+    faulty = untidy = False
+    longest, first = 0, unsigned(first_outcome[start])
+    for outcome in range(first, unsigned(first_outcome[stop])):
         faulty |= (probability[outcome] < 0) | (next_state[outcome] >= state_count)
-        has_zeros |= probability[outcome] == 0
-    for pair in range(unsigned(start), unsigned(stop)):
-        first, last = unsigned(first_outcome[pair]), unsigned(first_outcome[pair + unsigned(1)])
-        total = 0.0
-        for outcome in range(first, last):
-            total += probability[outcome]
-        length, miss = signed(last - first), abs(total - 1)
-        faulty |= (total == 0) | (not miss <= allowed_miss)
-        needs_rescaling |= miss > 2 * length * ROUNDING
-        longest = max(longest, length)
-    return faulty, has_zeros, needs_rescaling, longest
+        untidy |= probability[outcome] == 0
+    for pair in range(unsigned(start + 1), unsigned(stop + 1)):
+        last = unsigned(first_outcome[pair])
+        total = _row_sum(probability, first, last)
+        if _needs_rescaling(total, last - first):
+            untidy = True
+            faulty |= total == 0 or not abs(total - 1) <= allowed_miss
+        longest, first = max(longest, signed(last - first)), last
+    return faulty, untidy, longest
+
+
+@inlined
+def _row_sum(probability: Floats, first: int, last: int) -> float:
+    total = 0.0
+    if last - first > unsigned(12):
+        return _long_sum(probability[first:last])
+    while first < last:
+        total += probability[first]
+        first += unsigned(1)
+    return total
 
 
 @summing_kernel
-def _rescale(first_outcome: Indices, probability: Floats) -> None:
-    """Afterwards the exact sum of a row of n outcomes is within 3n roundings of 1."""
-    for pair in range(len(first_outcome) - 1):
-        row = range(first_outcome[pair], first_outcome[pair + 1])
-        total = 0.0
-        for outcome in row:
-            total += probability[outcome]
-        # A row that misses by rounding alone is left, so a saved model reads back the same.
-        if abs(total - 1) > 2 * (first_outcome[pair + 1] - first_outcome[pair]) * ROUNDING:
-            for outcome in row:
-                probability[outcome] /= total
+def _long_sum(numbers: Floats) -> float:
+    total = 0.0
+    for entry in range(len(numbers)):
+        total += numbers[entry]
+    return total
+
+
+@inlined
+def _needs_rescaling(total: float, length: int) -> bool:
+    # A row that misses by rounding alone is left, so a saved model reads back the same. Either
+    # way, the exact sum of a row of n ends within 3n roundings of 1.
+    return not abs(total - 1) <= 2 * ROUNDING * signed(length)
+
+
+def _tidy(draft: Draft) -> Draft:
+    """Drop impossible outcomes and rescale rows, in place."""
+    per_outcome, ends = draft.reward_per_outcome, draft.terminated
+    kept = _tidy_rows(
+        draft.first_outcome,
+        draft.next_state,
+        draft.probability,
+        draft.reward if per_outcome else np.empty(0),
+        np.empty(0, np.bool_) if ends is None else (ends := ends.copy()),
+    )
+    return replace(
+        draft,
+        next_state=draft.next_state[:kept],
+        probability=draft.probability[:kept],
+        reward=draft.reward[:kept] if per_outcome else draft.reward,
+        terminated=None if ends is None else ends[:kept],
+    )
+
+
+@kernel
+def _tidy_rows(
+    first_outcome: Indices, next_state: Indices, probability: Floats, reward: Floats, ends: Flags
+) -> int:
+    kept = outcome = unsigned(0)
+    for pair in range(1, len(first_outcome)):
+        first, last = kept, unsigned(first_outcome[pair])
+        while outcome < last:
+            next_state[kept], probability[kept] = next_state[outcome], probability[outcome]
+            if len(reward):
+                reward[kept] = reward[outcome]
+            if len(ends):
+                ends[kept] = ends[outcome]
+            kept, outcome = kept + unsigned(probability[outcome] != 0), outcome + unsigned(1)
+        first_outcome[pair], total = kept, _row_sum(probability, first, kept)
+        if _needs_rescaling(total, kept - first):
+            for entry in range(first, kept):
+                probability[entry] /= total
+    return kept
 
 
 def _pair_rewards(draft: Draft, rows: Rows) -> tuple[Floats, Floats | None]:

@@ -203,7 +203,7 @@ def _outcome_rewards(matrix: Any, R: Any, shape: tuple[int, ...]) -> tuple[Compr
         raise ModelError(f"R has the shape {reward_shape}, but P has {shape}.")
     first_outcome, next_state, probability = _compress(matrix)
     # An action that is ruled out may have no probabilities; one outcome carries its reward.
-    empty = first_outcome[:-1][np.diff(first_outcome) == 0]
+    empty = first_outcome[:-1][np.diff(first_outcome) == 0].astype(np.int64)
     lengths = np.maximum(np.diff(first_outcome), 1)
     next_state, probability = np.insert(next_state, empty, 0), np.insert(probability, empty, 0.0)
     rewards = scipy.sparse.csr_array(rewards) if _is_sparse(rewards) else rewards

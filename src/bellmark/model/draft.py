@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows
+from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows, unsigned
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.model.names import Names
@@ -42,33 +42,21 @@ class Draft:
     def with_pairs(self, pairs: Integers, first_pair: Indices) -> Draft:
         """The draft with only these pairs, in this order."""
         first_outcome, outcomes = select_rows(self.first_outcome, pairs)
+        place = self.place
         return replace(
-            self._with_outcomes(outcomes, first_outcome),
+            self,
             first_pair=first_pair,
             pair_action=self.pair_action[pairs],
+            first_outcome=first_outcome,
+            next_state=self.next_state[outcomes],
+            probability=self.probability[outcomes],
             reward=self.reward[outcomes if self.reward_per_outcome else pairs],
+            terminated=None if self.terminated is None else self.terminated[outcomes],
+            place=place and (lambda some: place(outcomes[some])),
         )
 
     def without_pairs(self, dropped: Flags) -> Draft:
         return self.with_pairs(np.flatnonzero(~dropped), offsets(~dropped)[self.first_pair])
-
-    def without_outcomes(self, dropped: Flags) -> Draft:
-        kept = np.flatnonzero(~dropped)
-        return replace(
-            self._with_outcomes(kept, offsets(~dropped)[self.first_outcome]),
-            reward=self.reward[kept] if self.reward_per_outcome else self.reward,
-        )
-
-    def _with_outcomes(self, outcomes: Integers, first_outcome: Indices) -> Draft:
-        place = self.place
-        return replace(
-            self,
-            first_outcome=first_outcome,
-            next_state=self.next_state[outcomes],
-            probability=self.probability[outcomes],
-            terminated=None if self.terminated is None else self.terminated[outcomes],
-            place=place and (lambda some: place(outcomes[some])),
-        )
 
 
 def require_size(count: int, what: str) -> None:
@@ -138,19 +126,18 @@ def number_pairs(pair_states: Integers, first_pair: Indices, pair_action: Indice
 
     Returns the most actions that any state has, or -1 unless the states ascend within range.
     """
-    state_count = len(first_pair) - 1
-    state, place, most = -1, 0, 0
+    state, place, most = 0, 0, 0
+    first_pair[0] = 0
     for pair in range(len(pair_states)):
-        if pair_states[pair] != state or state < 0:
-            if not state < pair_states[pair] < state_count:
+        if pair_states[pair] != state:
+            if not state < pair_states[pair] < len(first_pair) - 1:
                 return -1
-            while state < pair_states[pair]:
-                state += 1
-                first_pair[state] = pair
-            place = 0
+            first_pair[unsigned(state + 1)] = pair
+            for skipped in range(state + 2, pair_states[pair] + 1):
+                first_pair[skipped] = pair
+            state, place, most = pair_states[pair], 0, max(most, place)
         pair_action[pair] = place
         place += 1
-        most = max(most, place)
-    for rest in range(state + 1, state_count + 1):
+    for rest in range(state + 1, len(first_pair)):
         first_pair[rest] = len(pair_states)
-    return most
+    return max(most, place)

@@ -16,15 +16,13 @@ from bellmark.threads import spread
 FEWEST_TRANSITIONS = 20_000
 # Sharing pays when at most this share of the rows is distinct.
 MOST_DISTINCT = 1 / 3
-# A row's fingerprint reads about this many of its outcomes.
-PROBES = 4
 
 
 def find_equal_rows(rows: Rows) -> EqualRows | None:
     """Group equal rows, unless too few are equal to gain by it."""
     pair_count, transition_count = len(rows.first_outcome) - 1, len(rows.successor)
-    # Looking up a row of one outcome costs as much as computing it.
-    if transition_count < max(FEWEST_TRANSITIONS, 1.5 * pair_count):
+    # Looking up a row of one or two outcomes costs as much as computing it.
+    if transition_count < max(FEWEST_TRANSITIONS, 2 * pair_count):
         return None
     most_groups = int(pair_count * MOST_DISTINCT)
     estimate = _estimate_distinct(rows)
@@ -93,39 +91,35 @@ def _hash_rows(
     slots: Indices,
 ) -> int:
     """Stops when `representative` is full. A slot holds its group's number plus one."""
-    count = 0
+    count = found = step = 0
     mask = np.uint64(len(slots) - 1)
     for item in range(len(group)):
         pair = signed(pairs[item]) if len(pairs) else start + item
-        slot = _fingerprint(rows, bits, pair) & mask
-        tries = 0
-        while slots[slot] and not _equal(rows, bits, pair, representative[slots[slot] - 1]):
-            slot = (slot + np.uint64(1)) & mask
-            tries += 1
-            # Many rows can differ only where the fingerprint does not look. Missing a match is
-            # harmless, and comparing with them all would take quadratic time.
-            if tries == 16:
-                slots[slot] = 0
-        if slots[slot] == 0:
-            representative[count] = pair
-            count += 1
-            slots[slot] = count
-            if count == len(representative):
-                break
-        group[item] = slots[slot] - 1
+        # Successive actions tend to walk through the groups in order, which saves the hashing.
+        guess = found + step
+        if not (0 <= guess < count and _equal(rows, bits, pair, representative[guess])):
+            slot = _fingerprint(rows, bits, pair) & mask
+            while slots[slot] and not _equal(rows, bits, pair, representative[slots[slot] - 1]):
+                slot = (slot + np.uint64(1)) & mask
+            if slots[slot] == 0:
+                representative[count] = pair
+                slots[slot] = count = count + 1
+                if count == len(representative):
+                    break
+            guess = signed(slots[slot]) - 1
+        group[item], found, step = guess, guess, guess - found
     return count
 
 
 @inlined
 def _fingerprint(rows: Rows, bits: NDArray[np.uint64], pair: int) -> np.uint64:
-    first, last = np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + 1])
-    mixed = np.uint64(rows.successor[last - np.uint64(1)]) + (last - first)
-    step = (last - first) // np.uint64(PROBES) + np.uint64(1)
-    while first < last:
-        mixed = (mixed ^ bits[first]) * np.uint64(0x9E3779B97F4A7C15) + rows.successor[first]
-        mixed ^= mixed >> np.uint64(29)
-        first += step
-    return (mixed * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+    mixed, odd = np.uint64(0), np.uint64(0x9E3779B97F4A7C15)
+    for outcome in range(
+        np.uint64(rows.first_outcome[pair]), np.uint64(rows.first_outcome[pair + 1])
+    ):
+        term = (bits[outcome] + rows.successor[outcome]) * odd
+        mixed += term ^ (term >> np.uint64(29))
+    return (mixed * odd) >> np.uint64(32)
 
 
 @inlined

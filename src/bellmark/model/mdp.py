@@ -129,7 +129,7 @@ class MDP:
         """For each outcome, whether it ends the episode; None where none does."""
         if self.next_state is self.rows.successor:
             return None
-        return self.rows.successor >= len(self.states)
+        return np.asarray(self.rows.successor == len(self.states), np.bool_)
 
     @cached_property
     def terminal(self) -> Flags:

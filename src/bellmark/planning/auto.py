@@ -1,75 +1,101 @@
-"""The default method: inexact policy iteration that watches its progress and changes its means."""
+"""The default method: inexact policy iteration that watches its progress and changes its means.
 
-import os
+Each policy is evaluated more tightly as fewer states change their action. Policy iteration is weak
+where good news must travel far, one state an iteration, as in a maze. Backups in place carry it
+the whole way, so they are tried when the residual stops falling or the chain does not mix.
+"""
+
 import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.planning.evaluator import CALL_WORK
-from bellmark.planning.gauss_seidel import sweep, sweep_in_windows
+from bellmark.planning.gauss_seidel import start_low, sweep_both_ways, sweep_in_windows
 from bellmark.planning.methods import Greedy, PolicyIteration
-from bellmark.planning.monitor import Monitor
-from bellmark.planning.problem import Problem
 
-# Ordering the states and sweeping them once costs about this many passes over the model.
-ORDERING_PASSES = 10
-LOOSEST = float(os.environ.get("LO", 0.1))
-FACTOR = float(os.environ.get("FA", 1))
+# Ordering the states and sweeping them costs about this many passes over the model.
+ORDERING_PASSES = 12
+# With fewer layers than this in the backward search, nothing has far to travel.
+FEWEST_LAYERS = 24
+
+IN_PLACE = "backups in place"
+OUTWARDS = "backups in place, outwards from the best rewards"
 
 
 class Auto(PolicyIteration):
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        super().__init__(problem, monitor)
-        self._best_span = np.inf
-        self._setbacks = 0
-        self._swept_from: float | None = None
-        self._windows_help = True
-        self._steps = 0
+    _best_span = _last_span = np.inf
+    # Iterations since the best span, iterations that did not halve the span, and entries read.
+    _setbacks = _stagnant = _spent = 0
+    _last_step = ""
+    _outwards_untried = True
 
     def begin(self, values: Floats) -> str:
         problem = self.problem
         if problem.work > 5 * CALL_WORK or len(problem.successor) > 3 * len(problem.reward):
-            return "start"
-        worst = problem.reward.min() if problem.sign > 0 else -problem.reward.max()
-        if worst < 0:
-            values[:-1] = max(float(worst) / (1 - problem.discount), -1e300)
-        sweep(problem, values, 12, 0.0, True)
-        return "sweeps in place"
+            return super().begin(values)
+        # A small model with short rows is often a maze. From below, news travels fastest.
+        start_low(problem, values)
+        sweep_both_ways(problem, values, 12)
+        return IN_PLACE
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
-        problem = self.problem
-        self._steps += 1
-        if greedy.span < self._best_span:
-            self._best_span, self._setbacks = greedy.span, 0
-        else:
-            self._setbacks += 1
-        if self._windows_help and self._try_windows(values, greedy, goal):
-            return "sweeps in place, outwards from the best rewards"
-        share = greedy.switched / problem.state_count
-        cut = min(LOOSEST, FACTOR * share) * 0.5 ** max(0, self._setbacks - 4)
-        if len(problem.reward) <= problem.state_count:
-            cut = 0
-        return self.evaluate(values, greedy, max(goal / 2, cut * greedy.span))
+        progress = greedy.span / self._last_span
+        self._stagnant += progress > 0.5
+        self._setbacks = 0 if greedy.span < self._best_span else self._setbacks + 1
+        self._best_span, self._last_span = min(self._best_span, greedy.span), greedy.span
+        self._spent += self.evaluator.work + 2 * self.problem.state_count + 10 * CALL_WORK
+        self._last_step = self._in_place(values, greedy, goal, progress) or self._evaluate(
+            values, greedy, goal
+        )
+        return self._last_step
 
-    def _try_windows(self, values, greedy, goal):
+    def _in_place(self, values: Floats, greedy: Greedy, goal: float, progress: float) -> str | None:
+        """Back up in place, if the last step's `progress` calls for that."""
         problem = self.problem
-        fresh = self._swept_from is None
-        if fresh:
-            if self.evaluator._ordering is None and (
-                self._steps < 8
-                or self.evaluator.spent + self._steps * (problem.state_count + 4 * CALL_WORK)
-                < ORDERING_PASSES * problem.work
-            ):
-                return False
-        elif greedy.span > self._swept_from / 10:
-            self._windows_help = False
-            return False
-        ordering = self.evaluator.ordering()
-        swept = values.copy()
-        if len(ordering.layers) < 24 or not sweep_in_windows(
-            problem, ordering, swept, goal / 4, fresh
-        ):
-            self._windows_help = False
-            return False
-        values[:] = swept
-        self._swept_from = np.inf if fresh else greedy.span
-        return True
+        if self._last_step == OUTWARDS:
+            return self._outwards(values, greedy, goal) if progress < 0.01 else None
+        overdue = self._stagnant > 8 and self._spent > ORDERING_PASSES * problem.work
+        if overdue and (step := self._try_outwards(values, greedy, goal)):
+            return step
+        if progress < 0.5 or self._last_step == IN_PLACE or 2 * problem.work > self.evaluator.work:
+            return None
+        level = greedy.gain / (1 - problem.discount)
+        values[:-1] += level
+        sweep_both_ways(problem, values, 2)
+        values[:-1] -= level
+        return IN_PLACE
+
+    def _evaluate(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        """Evaluate the greedy policy, unless the attempt shows the model to be like a maze."""
+        problem, evaluator = self.problem, self.evaluator
+        cut = 0.0
+        if len(problem.reward) > problem.state_count:
+            cut = min(0.1, 4 * greedy.switched / problem.state_count)
+        # Inexact policy iteration can cycle, so setbacks push it towards the exact kind.
+        allowed = cut * self._best_span * 0.5 ** max(0, self._setbacks - 4)
+        evaluator.pose(greedy.choices, greedy.residual, greedy.reachable(max(goal / 2, allowed)))
+
+        correction = evaluator.by_sweeps()
+        if correction is None:
+            unmixed = evaluator.slow_rate > 0.99 * problem.discount
+            affordable = ORDERING_PASSES * problem.work < 100 * evaluator.chain.work
+            if unmixed and affordable and (step := self._try_outwards(values, greedy, goal)):
+                return step
+            correction = evaluator.unordered()
+        if correction is None and (step := self._try_outwards(values, greedy, goal)):
+            return step
+        values += evaluator.solve() if correction is None else correction
+        return evaluator.description
+
+    def _try_outwards(self, values: Floats, greedy: Greedy, goal: float) -> str | None:
+        if self._outwards_untried and len(self.evaluator.ordering.layers) > FEWEST_LAYERS:
+            return self._outwards(values, greedy, goal)
+        return None
+
+    def _outwards(self, values: Floats, greedy: Greedy, goal: float) -> str | None:
+        afresh, self._outwards_untried = self._outwards_untried, False
+        level = greedy.gain / (1 - self.problem.discount)
+        swept = np.append(values[:-1] + level, 0)
+        if not sweep_in_windows(self.problem, self.evaluator.ordering, swept, goal / 4, afresh):
+            return None
+        values[:-1] = swept[:-1] - level
+        return OUTWARDS

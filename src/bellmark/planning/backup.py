@@ -6,11 +6,11 @@ import numpy as np
 
 from bellmark.arrays import ROUNDING, Choices, Floats, signed, unsigned
 from bellmark.jit import inlined, kernel
-from bellmark.planning.problem import UNDERFLOW, Problem, next_value, pairs, prefetch_row
+from bellmark.planning.problem import UNDERFLOW, Problem, next_value, pairs, prefetch_pair
 from bellmark.threads import spread
 
-# Keeping a ceiling on each action value pays where rows are at least this long on average.
-SHORTEST_SKIPPED_ROW = 5
+# Keeping a ceiling on each action value pays where a state has this many outcomes in all.
+SKIPPING_PAYS = 24
 
 _NONE = np.empty(0)
 
@@ -41,7 +41,8 @@ class Backup:
         state_count, pair_count = problem.state_count, len(problem.reward)
         # Both are overwritten by each call. The values end in the 0 that stands for the end.
         self.values = np.zeros(state_count + 1)
-        self.choices: Choices = np.zeros(state_count, np.int32)
+        self.choices: Choices = np.empty(state_count, np.int32)
+        self.choices.fill(-1)
         self.work = problem.work
         self._shared = self._ceilings = self._seen = _NONE
         self._drift = 0.0
@@ -50,7 +51,9 @@ class Backup:
             self._shared = np.empty(len(problem.representative))
             self._shared_work = len(self._shared) * len(problem.successor) // pair_count
             self.work = self._shared_work + 2 * pair_count
-        elif len(problem.successor) >= SHORTEST_SKIPPED_ROW * pair_count > 10 * state_count:
+        elif (
+            pair_count > 1.5 * state_count and len(problem.successor) > SKIPPING_PAYS * state_count
+        ):
             # Where all values are 0, an action's value is its reward.
             self._ceilings = problem.sign * problem.reward
             self._seen = np.zeros(state_count + 1)
@@ -125,12 +128,17 @@ def _back_up(
         # The best value, the second best, the chosen action's, and what it takes to displace that.
         ranking = (-np.inf, -np.inf, -np.inf, -np.inf, -1)
         if len(shared):
+            hopeless = -np.inf
+            if incumbent >= 0:
+                hopeless = (
+                    _action_value(problem, incumbent, shared[problem.group[incumbent]]) - watch
+                )
             for pair in pairs(problem, state):
                 value = _action_value(problem, pair, shared[problem.group[pair]])
-                ranking = _rank(ranking, value, pair, slack)
+                if value >= hopeless:
+                    ranking = _rank(ranking, value, pair, slack)
         elif len(ceilings) and incumbent >= 0:
-            coming = max(choices[min(signed(state) + 6, stop - 1)], 0)
-            prefetch_row(problem.successor, problem.probability, problem.first_outcome[coming])
+            prefetch_pair(problem, choices[min(signed(state) + 6, stop - 1)])
             held = _action_value(problem, incumbent, next_value(problem, incumbent, values))
             hopeless = held - watch - drift
             for pair in pairs(problem, state):
@@ -141,7 +149,8 @@ def _back_up(
                 else:
                     value = _action_value(problem, pair, next_value(problem, pair, values))
                 ceilings[pair] = value - drift
-                ranking = _rank(ranking, value, pair, slack)
+                if value >= held - watch:
+                    ranking = _rank(ranking, value, pair, slack)
         else:
             for pair in pairs(problem, state):
                 value = _action_value(problem, pair, next_value(problem, pair, values))

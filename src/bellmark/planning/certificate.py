@@ -85,7 +85,7 @@ def pin_zeros(problem: Problem, certificate: Certificate) -> bool:
     zero = np.append((lower <= 0) & (upper >= 0), True)
     for attempt in range(8):
         refuted = np.zeros(len(zero), np.bool_)
-        work = problem.work * np.count_nonzero(zero) // len(zero)
+        work = problem.work * int(zero.sum()) // len(zero)
         if not any(spread(_refute, len(choices), work, problem, upper, choices, zero, refuted)):
             values[zero[:-1]] = lower[zero[:-1]] = upper[zero[:-1]] = 0
             return attempt == 0
@@ -103,7 +103,7 @@ def _refute(
     zero: Flags,
     refuted: Flags,
 ) -> bool:
-    """The guess holds if the policy stays among its states for nothing, and no action does better."""
+    """The guess holds if the policy stays in its states for nothing, and nothing does better."""
     found = False
     for state in range(start, stop):
         if zero[state]:

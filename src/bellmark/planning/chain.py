@@ -6,11 +6,12 @@ import numpy as np
 
 from bellmark.arrays import Choices, Floats, Indices, frozen, signed, unsigned
 from bellmark.jit import kernel
-from bellmark.planning.problem import Problem, expectation, outcome_span, prefetch_row
+from bellmark.planning.problem import Problem, expectation, outcome_span, prefetch_pair
 from bellmark.threads import LARGEST_SHARE, is_shared, spread
 
-# Shorter rows are copied side by side, so that a sweep reads memory in order.
-LONGEST_COPIED_ROW = 32
+# Copying gains nothing for rows this long, or for a model this small.
+LONG_ROW = 32
+CACHED_ENTRIES = 30_000
 
 
 class Chain(NamedTuple):
@@ -30,83 +31,108 @@ class Chain(NamedTuple):
         return self.entries + len(self.first)
 
 
-def chain_of(problem: Problem, choices: Choices) -> Chain:
-    """The chosen rows, where they lie in the model."""
-    first, last = np.empty(len(choices), np.uint32), np.empty(len(choices), np.uint32)
-    entries = _locate_rows(problem, choices, first, last)
-    return Chain(
-        first,
-        last,
-        problem.successor,
-        problem.probability,
-        problem.discount,
-        problem.can_end,
-        entries,
-    )
+class Chains:
+    """The chain of one policy after another, laid out for many sweeps.
+
+    Short rows are copied side by side, so that a sweep reads memory in order. When few states
+    change their action, only their rows are copied, into the spare room at the end.
+    """
+
+    def __init__(self, problem: Problem, for_sweeps: bool = True) -> None:
+        self.problem = problem
+        count = problem.state_count
+        self._first, self._last = np.zeros(count, np.uint32), np.zeros(count, np.uint32)
+        self._successor, self._probability = np.empty(0, np.uint32), np.empty(0)
+        self._used = 0
+        entries, pair_count = len(problem.successor), len(problem.reward)
+        self._copies = pair_count > count and CACHED_ENTRIES < entries < pair_count * LONG_ROW
+        self._copies &= for_sweeps
+        self._held: Choices = np.full(count if self._copies else 0, -1, np.int32)
+
+    def of(self, choices: Choices) -> Chain:
+        """The chain of these choices. It replaces the one given before."""
+        problem, first, last = self.problem, self._first, self._last
+        successor, probability = problem.successor, problem.probability
+        if self._copies:
+            entries = self._copy(choices)
+            successor, probability = frozen(self._successor[:]), frozen(self._probability[:])
+        else:
+            entries = _locate_rows(problem, choices, first, last)
+        return Chain(
+            first, last, successor, probability, problem.discount, problem.can_end, entries
+        )
+
+    def _copy(self, choices: Choices) -> int:
+        problem, first, last, held = self.problem, self._first, self._last, self._held
+        entries, used = _lay_out(problem, choices, held, first, last, self._used)
+        if used > len(self._successor):
+            if entries > len(self._successor):
+                room = entries + entries // 8
+                self._successor, self._probability = np.empty(room, np.uint32), np.empty(room)
+            held[:], last[:], self._used = -1, first, 0
+            entries, used = _lay_out(problem, choices, held, first, last, 0)
+        arrays = held, first, self._successor, self._probability
+        spread(_copy_rows, len(choices), 2 * (used - self._used), problem, choices, *arrays)
+        self._used = used
+        return entries
 
 
 @kernel
 def _locate_rows(problem: Problem, choices: Choices, first: Indices, last: Indices) -> int:
     entries = 0
     for state in range(len(choices)):
-        first[state] = last[state] = 0
         if choices[state] >= 0:
             first[state], last[state] = outcome_span(problem, choices[state])
-        entries += signed(last[state]) - signed(first[state])
+            entries += signed(last[state]) - signed(first[state])
     return entries
 
 
-def compact(chain: Chain) -> Chain:
-    """The same chain, laid out for many sweeps."""
-    count = len(chain.first)
-    fits_in_cache = len(chain.successor) < 30_000
-    if fits_in_cache or not count * LONGEST_COPIED_ROW > chain.entries < len(chain.successor):
-        return chain
-    starts = np.empty(count + 1, np.uint32)
-    _lay_out(chain, starts)
-    successor, probability = np.empty(chain.entries, np.uint32), np.empty(chain.entries)
-    spread(_copy_rows, count, chain.work, chain, starts, successor, probability)
-    return chain._replace(
-        first=starts[:-1],
-        last=starts[1:],
-        successor=frozen(successor),
-        probability=frozen(probability),
-    )
-
-
 @kernel
-def _lay_out(chain: Chain, starts: Indices) -> None:
-    starts[0] = total = 0
-    for state in range(len(chain.first)):
-        total += signed(chain.last[state]) - signed(chain.first[state])
-        starts[state + 1] = total
+def _lay_out(
+    problem: Problem, choices: Choices, held: Choices, first: Indices, last: Indices, used: int
+) -> tuple[int, int]:
+    """Place the new rows from `used` on. Gives the chain's entries, and where the rows end."""
+    entries = 0
+    for state in range(len(choices)):
+        if choices[state] != held[state]:
+            start, stop = outcome_span(problem, choices[state])
+            first[state] = used
+            last[state] = used = used + signed(stop - start)
+        entries += signed(last[state]) - signed(first[state])
+    return entries, used
 
 
 @kernel
 def _copy_rows(
-    start: int, stop: int, chain: Chain, starts: Indices, successor: Indices, probability: Floats
+    start: int,
+    stop: int,
+    problem: Problem,
+    choices: Choices,
+    held: Choices,
+    first: Indices,
+    successor: Indices,
+    probability: Floats,
 ) -> None:
-    entry = unsigned(starts[start])
-    for state in range(unsigned(start), unsigned(stop)):
-        prefetch_row(
-            chain.successor, chain.probability, chain.first[min(signed(state) + 8, stop - 1)]
-        )
-        outcome = unsigned(chain.first[state])
-        while outcome < chain.last[state]:
-            successor[entry] = chain.successor[outcome]
-            probability[entry] = chain.probability[outcome]
-            outcome, entry = outcome + unsigned(1), entry + unsigned(1)
+    for state in range(start, stop):
+        if choices[state] != held[state]:
+            prefetch_pair(problem, choices[min(state + 8, stop - 1)])
+            held[state], entry = choices[state], unsigned(first[state])
+            outcome, last = outcome_span(problem, choices[state])
+            while outcome < last:
+                successor[entry] = problem.successor[outcome]
+                probability[entry] = problem.probability[outcome]
+                outcome, entry = outcome + unsigned(1), entry + unsigned(1)
 
 
 class Sweeps:
     """Iterative policy evaluation: x <- rewards + discount * P x, starting from the rewards."""
 
     def __init__(self, chain: Chain, rewards: Floats) -> None:
-        self.chain, self.rewards = compact(chain), rewards
+        self.chain, self.rewards = chain, rewards
         self.values, self._spare = rewards.copy(), np.zeros(len(rewards))
         # The span of the last sweep's change, and the ratio to that of the sweep before.
         self.span, self.rate = np.inf, 0.0
-        self.count = 0
+        self.count, self._shared_change = 0, 0.0
 
     def run(self, most: int, goal: float) -> None:
         """Sweep until the span is within `goal`, `most` times at the most."""
@@ -117,11 +143,19 @@ class Sweeps:
             arguments = self.rewards, self.values, self._spare, min(batch, stop - self.count), goal
             pieces = spread(_sweep, len(chain.first), chain.work, chain, *arguments)
             done = pieces[0][0]
-            span = max([high for _, _, high, _ in pieces]) - min([low for _, low, _, _ in pieces])
+            low, high = min([piece[1] for piece in pieces]), max([piece[2] for piece in pieces])
+            span, self._shared_change = high - low, min(max(low, 0.0), high)
             self.rate = span / (pieces[0][3] if done > 1 else self.span)
             self.span, self.count = span, self.count + done
             if done % 2:
                 self.values, self._spare = self._spare, self.values
+
+    def extrapolated(self) -> Floats:
+        """The values, plus all that would follow from the change that every state shared."""
+        if self._shared_change:
+            discount = self.chain.discount
+            self.values[:-1] += self._shared_change * discount / (1 - discount)
+        return self.values
 
 
 @kernel

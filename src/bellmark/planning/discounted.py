@@ -40,7 +40,7 @@ def solve_discounted(
     values = np.zeros(problem.state_count + 1) if initial is None else initial
     step = method.begin(values) if initial is None else "warm start"
     stall = _Stall(discount, problem.state_count)
-    wanted, narrowing, failure = tolerance.atol, 1.0, None
+    wanted, narrowing, gain, failure = tolerance.atol, 1.0, 0.0, None
     if tolerance.is_default:
         # Values grow with the horizon, but the differences between actions do not.
         narrowing = min(1.0, 1000 * (1 - discount))
@@ -48,7 +48,7 @@ def solve_discounted(
     while True:
         change = backup(values, watch=2 * wanted)
         shift, half_width = span_bounds(change, discount)
-        if not math.isfinite(half_width):
+        if not math.isfinite(4 * (change.error / problem.rounding + abs(shift) + half_width)):
             raise ModelError("The values are too large for a float64. Scale the rewards down.")
         monitor.record(half_width, change.switched, step)
         smallest, maybe_zero = smallest_value(backup.values, backup.choices, shift, half_width)
@@ -66,9 +66,6 @@ def solve_discounted(
             wanted = required * narrowing
         if monitor.iterations >= monitor.most:
             failure = f"It stopped at max_iterations={monitor.most}."
-        elif not problem.can_end and _recentre(values, change, wanted * (1 - discount)):
-            step = "values centred on 0"
-            continue
         finished = failure is not None or stall.detected(change)
 
         if half_width <= wanted or finished:
@@ -90,12 +87,16 @@ def solve_discounted(
             wanted = half_width / 1000
 
         goal = max((wanted * (1 - discount) - change.error) * 1.8, change.error / 4)
-        residual = backup.values - values
-        greedy = Greedy(backup.choices, residual, change.high - change.low, change.switched)
+        residual = np.subtract(backup.values, values, out=backup.values)
+        if gain:
+            residual[:-1] -= gain
+        greedy = Greedy(backup.choices, residual, change.high - change.low, change.switched, gain)
         try:
             step = method.advance(values, greedy, goal)
         except MethodFailed as reason:
             step, failure = "failed", str(reason)
+        if not problem.can_end and problem.rounding * abs(values[0]) > goal / 8:
+            gain += (1 - discount) * _recentre(values[:-1])
 
     certificate = refine(problem, certificate, tolerance, monitor)
     if tolerance.is_default or tolerance.admits(certificate.lower, certificate.upper):
@@ -110,15 +111,13 @@ def _settle_ties(backup: Backup, values: Floats, slack: float) -> tuple[float, f
     return shift, half_width + slack
 
 
-def _recentre(values: Floats, change: Change, allowed_error: float) -> bool:
-    """Take out a large common part of the values: it moves no bound, but it adds rounding."""
-    if not allowed_error / 8 < change.error > (change.high - change.low) / 1e6:
-        return False
-    lowest, highest = values[:-1].min(), values[:-1].max()
-    if abs(highest + lowest) <= 2 * (highest - lowest) + 2 * max(change.high, -change.low):
-        return False
-    values[:-1] -= (highest + lowest) / 2
-    return True
+def _recentre(values: Floats) -> float:
+    """Take out a large part that all values share: it moves no bound, but it adds rounding."""
+    lowest, highest = float(values.min()), float(values.max())
+    if abs(highest + lowest) <= 2 * (highest - lowest):
+        return 0.0
+    values -= (highest + lowest) / 2
+    return (highest + lowest) / 2
 
 
 class _Stall:

@@ -1,13 +1,12 @@
 """Evaluate one policy after another, each by the cheapest means that has worked so far."""
 
-import math
-import os
+from functools import cached_property
 
 from bellmark.arrays import Choices, Floats
-from bellmark.planning.chain import Chain, Sweeps, chain_of
+from bellmark.planning.chain import Chains, Sweeps
 from bellmark.planning.elimination import Band, solve_sparse
-from bellmark.planning.krylov import Krylov
-from bellmark.planning.ordering import Ordering, backward_order, natural_order
+from bellmark.planning.krylov import Effort, Krylov
+from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
 from bellmark.planning.problem import Problem
 
 # Sweeps that each leave more than this share of the error give way to a better method.
@@ -16,91 +15,100 @@ SLOWEST_RATE = 0.75
 CALL_WORK = 4_000
 # Elimination is one call, so it must be short enough for Ctrl-C.
 MOST_BAND_WORK = 300_000_000
-# Iterations of BiCGStab before the states are reordered, and before it is given up.
-UNORDERED_ITERATIONS, MOST_ITERATIONS = 12, 1000
+# BiCGStab gets a short try in the model's order, and a long one in a better order.
+SHORT_TRY, LONG_TRY = Effort(16, 0.0), Effort(1000, 0.6)
 
 
 class Evaluator:
-    """Sweeps while they converge quickly; then elimination in a narrow band, or BiCGStab."""
+    """Solves x = rewards + discount * P x for the policy last posed.
+
+    It tries sweeps while they converge quickly, then elimination in a narrow band, BiCGStab in the
+    model's order, BiCGStab in a better order, and sparse elimination. Where no episode ends,
+    x may be off by a constant, which no policy or bound depends on.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        # The entries read so far, by which `Auto` judges what else is worth trying.
-        self.spent = 0
-        self.means = ""
-        self._ordering: Ordering | None = None
-        self._krylov: Krylov | None = None
-        self._sweeps_suffice = True
-        self._krylov_suffices = True
-        # What an iterative evaluation is expected to cost, in sweeps.
+        self.problem, self._chains = problem, Chains(problem)
+        # The cost of the last evaluation in entries read, and how it was done.
+        self.work, self.description = 0, ""
+        # The share of the error that a sweep left, once that proved too slow.
+        self.slow_rate = 0.0
+        self._needs_order, self._flows, self._krylov_failed = False, True, False
+        # What iterating is expected to cost, in sweeps.
         self._sweeps_expected = 20
 
+    @cached_property
     def ordering(self) -> Ordering:
-        """The backward order of the states, which BiCGStab uses from now on too."""
-        if self._ordering is None:
-            self._krylov = None
-            self._ordering = backward_order(self.problem)
-        return self._ordering
+        return backward_order(self.problem)
 
-    def __call__(self, choices: Choices, rewards: Floats, goal: float) -> Floats:
-        """The values x = rewards + discount * P x, to a residual whose span is about `goal`.
+    @cached_property
+    def _krylov(self) -> Krylov:
+        return Krylov(self.problem.state_count)
 
-        Where no episode ends, they may be off by a constant, which no policy or bound depends on.
-        """
-        chain = chain_of(self.problem, choices)
-        if self._sweeps_suffice:
-            if (
-                chain.work < 5 * CALL_WORK
-                and (values := self._eliminate(chain, rewards)) is not None
-            ):
+    def pose(self, choices: Choices, rewards: Floats, goal: float) -> None:
+        """`goal` is the span wanted of the residual."""
+        self._choices, self._rewards, self._goal = choices, rewards, goal
+        self.chain = self._chains.of(choices)
+
+    def solve(self) -> Floats:
+        for means in self.by_sweeps, self.unordered, self._by_ordered_krylov:
+            if (values := means()) is not None:
                 return values
-            if (values := self._sweep(chain, rewards, goal)) is not None:
-                return values
-            self._sweeps_suffice, self._sweeps_expected = False, 30
-        if (values := self._eliminate(chain, rewards)) is not None:
-            return values
-        if self._krylov_suffices and (values := self._iterate(chain, rewards, goal)) is not None:
-            return values
-        self._krylov_suffices, self._sweeps_expected = False, MOST_ITERATIONS
-        self.means = "sparse elimination"
-        return solve_sparse(chain, rewards)
+        self._did("sparse elimination", self._sweeps_expected * self.chain.work)
+        return solve_sparse(self.chain, self._rewards)
 
-    def _sweep(self, chain: Chain, rewards: Floats, goal: float) -> Floats | None:
-        sweeps = Sweeps(chain, rewards)
+    def by_sweeps(self) -> Floats | None:
+        """None if they are too slow. A tiny chain is eliminated instead."""
+        chain, goal = self.chain, self._goal
+        if self.slow_rate:
+            return None
+        if chain.work < 2 * CALL_WORK and (values := self._by_elimination()) is not None:
+            return values
+        sweeps = Sweeps(chain, self._rewards)
         batch = 4 + min(12, 10 * CALL_WORK // chain.work)
         sweeps.run(batch, goal)
-        while sweeps.span > goal and (
-            sweeps.rate < SLOWEST_RATE
-            or (sweeps.rate < 1 and math.log(goal / sweeps.span, sweeps.rate) < 16 > sweeps.count)
-        ):
+        while sweeps.span > goal:
+            nearly_there = sweeps.span * sweeps.rate ** max(0, 12 - sweeps.count) <= goal
+            if not (sweeps.rate < SLOWEST_RATE or nearly_there):
+                # The other means make a copy of their own.
+                self.slow_rate, self._chains = sweeps.rate, Chains(self.problem, for_sweeps=False)
+                self.chain = self._chains.of(self._choices)
+                return None
             sweeps.run(batch, goal)
-        self.spent += sweeps.count * chain.work
-        self.means = f"{sweeps.count} sweeps"
-        return sweeps.values if sweeps.span <= goal else None
+        self._did(f"{sweeps.count} sweeps", sweeps.count * chain.work)
+        return sweeps.extrapolated()
 
-    def _eliminate(self, chain: Chain, rewards: Floats) -> Floats | None:
-        band = Band(chain)
-        affordable = min(self._sweeps_expected * chain.work + 10 * CALL_WORK, MOST_BAND_WORK)
+    def unordered(self) -> Floats | None:
+        """None unless the model's own order of states serves."""
+        values = self._by_elimination()
+        if values is None and not self._needs_order:
+            values = self._by_krylov(natural_order(len(self.chain.first)), SHORT_TRY)
+            self._needs_order = values is None
+        return values
+
+    def _by_ordered_krylov(self) -> Floats | None:
+        if self._krylov_failed:
+            return None
+        flow = flow_order(self.chain) if self._flows else None
+        self._flows = flow is not None
+        values = self._by_krylov(flow or self.ordering, LONG_TRY)
+        self._krylov_failed = values is None
+        return values
+
+    def _by_elimination(self) -> Floats | None:
+        band = Band(self.chain)
+        affordable = min(self._sweeps_expected * self.chain.work + 10 * CALL_WORK, MOST_BAND_WORK)
         if band.work > affordable or band.entries > max(self.problem.work // 2, 1_000_000):
             return None
-        self.spent += band.work
-        self.means = "elimination"
-        return band.solve(rewards)
+        self._did("elimination", band.work)
+        return band.solve(self._rewards)
 
-    def _iterate(self, chain: Chain, rewards: Floats, goal: float) -> Floats | None:
-        if not chain.can_end:
-            rewards = rewards - rewards[:-1].min()
-        while True:
-            ordered = self._ordering is not None
-            if self._krylov is None:
-                self._krylov = Krylov(self._ordering or natural_order(len(chain.first)))
-            most = MOST_ITERATIONS if ordered else UNORDERED_ITERATIONS
-            values, converged = self._krylov.solve(chain, rewards, goal, most)
-            self._sweeps_expected = 6 + 4 * self._krylov.iterations
-            self.spent += self._sweeps_expected * chain.work
-            self.means = f"{self._krylov.iterations} iterations of BiCGStab"
-            if converged:
-                return values
-            if ordered:
-                return None
-            self.ordering()
+    def _by_krylov(self, ordering: Ordering, effort: Effort) -> Floats | None:
+        chain, rewards, krylov = self.chain, self._rewards, self._krylov
+        values, converged = krylov.solve(chain, ordering, rewards, self._goal, effort)
+        self._sweeps_expected = (5 + 3 * krylov.iterations) * (1 if converged else 3)
+        self._did(f"{krylov.iterations} iterations of BiCGStab", self._sweeps_expected * chain.work)
+        return values if converged else None
+
+    def _did(self, means: str, work: int) -> None:
+        self.description, self.work = f"policy evaluated by {means}", work

@@ -1,58 +1,85 @@
-"""Backups in place, so that each state sees the newest values of those before it."""
+"""Backups in place (Gauss-Seidel), so that each state sees the newest values of those before it."""
 
-import os
+from typing import NamedTuple
+
 import numpy as np
 
 from bellmark.arrays import ROUNDING, Floats, Indices, frozen, signed, unsigned
 from bellmark.jit import kernel, prefetch
 from bellmark.planning.ordering import Ordering
-from bellmark.planning.problem import Problem, outcome_span, pairs, prefetch_row
+from bellmark.planning.problem import Problem, outcome_span, pairs, prefetch_pair
 from bellmark.threads import LARGEST_SHARE
 
 # A window is this many layers of the ordering deep, and shares a part with the next one.
-WINDOW_LAYERS = int(os.environ.get("WL", 48))
-OVERLAP = float(os.environ.get("OL", 0.3))
+WINDOW_LAYERS = 32
+OVERLAP = 0.4
 FEWEST_WINDOW_STATES = 512
 MOST_WINDOW_SWEEPS = 100
 
 
+@kernel
+def start_low(problem: Problem, values: Floats) -> None:
+    """Set the values to a floor under them all."""
+    worst = 0.0
+    for state in range(len(values) - 1):
+        best = -np.inf
+        for pair in pairs(problem, state):
+            best = max(best, problem.sign * problem.reward[pair])
+        worst = min(worst, best if best > -np.inf else 0.0)
+    for state in range(len(values) - 1):
+        values[state] = worst / (1 - problem.discount)
+
+
+def sweep_both_ways(problem: Problem, values: Floats, most: int) -> None:
+    """Sweep down the model's order and up again by turns, until nothing moves."""
+    count = problem.state_count
+    batch = 1 + count * LARGEST_SHARE // (most * problem.work)
+    for stop in range(count, 0, -batch):
+        _sweep(max(0, stop - batch), stop, problem, values, most, 0.0, True)
+
+
 def sweep_in_windows(
-    problem: Problem, ordering: Ordering, values: Floats, goal: float, fresh: bool
+    problem: Problem, ordering: Ordering, values: Floats, goal: float, afresh: bool
 ) -> bool:
-    """Settle the states nearest the rewards, then move outwards. Says whether all settled."""
+    """Settle the states nearest the rewards, then move outwards. Says whether all settled.
+
+    Each window is copied out, so that its sweeps run in the cache. `afresh` ignores the values.
+    """
     count, layers = problem.state_count, ordering.layers
-    start, known = 0, 0 if fresh else count
-    total = 0
+    start, known, fewest = 0, 0 if afresh else count, FEWEST_WINDOW_STATES
     while True:
-        layer = int(np.searchsorted(layers, start, "right")) - 1
+        layer = int(np.searchsorted(layers, np.uint32(start), "right")) - 1
         deep = int(layers[min(layer + WINDOW_LAYERS, len(layers) - 1)]) - start
-        stop = min(count, start + max(FEWEST_WINDOW_STATES, min(deep, count // 4)))
-        states = ordering.order[start:stop]
-        window, local = _window(problem, ordering, start, stop, known, values)
-        left = MOST_WINDOW_SWEEPS
-        while left > 0:
-            n = sweep(window, local, min(left, 1 + LARGEST_SHARE // window.work), goal, False)
-            total += abs(n) * len(states)
-            if n > 0:
-                break
-            left += n
+        size = min(max(deep, fewest), max(count // 4, 8 * FEWEST_WINDOW_STATES), count - start)
+        states = ordering.order[start : start + size]
+        window, local = _window(problem, states, ordering.rank, known - start, values)
+        sweeps, moved = 0, True
+        while moved and sweeps < MOST_WINDOW_SWEEPS:
+            most = min(MOST_WINDOW_SWEEPS - sweeps, 1 + LARGEST_SHARE // (1 + window.work))
+            done, moved = _sweep(0, size, window, local, most, goal, False)
+            sweeps += done
         values[states] = local[:-1]
-        if stop == count or left <= 0:
-            break
-        start, known = stop - int(OVERLAP * len(states)), max(known, stop)
-    if os.environ.get("DBG"):
-        print("windows", total / count, left > 0, len(layers))
-    return left > 0
+        if moved or start + size == count:
+            return not moved
+        fewest = min(2 * size, 32 * FEWEST_WINDOW_STATES) if sweeps <= 3 else FEWEST_WINDOW_STATES
+        start, known = start + size - int(OVERLAP * size), max(known, start + size)
+
+
+class _Rows(NamedTuple):
+    first_pair: Indices
+    first_outcome: Indices
+    successor: Indices
+    probability: Floats
+    reward: Floats
 
 
 def _window(
-    problem: Problem, ordering: Ordering, start: int, stop: int, known: int, values: Floats
+    problem: Problem, states: Indices, rank: Indices, known: int, values: Floats
 ) -> tuple[Problem, Floats]:
-    states = ordering.order[start:stop]
     firsts, lasts = problem.first_pair[states], problem.first_pair[states + 1]
     pair_count = int((lasts - firsts).sum())
     entries = int((problem.first_outcome[lasts] - problem.first_outcome[firsts]).sum())
-    arrays = (
+    rows = _Rows(
         np.zeros(len(states) + 1, np.uint32),
         np.zeros(pair_count + 1, np.uint32),
         np.empty(entries, np.uint32),
@@ -60,59 +87,67 @@ def _window(
         np.empty(pair_count),
     )
     local = np.zeros(len(states) + 1)
-    _restrict(problem, states, ordering.rank, start, known, values, arrays, local)
-    return Problem(*map(frozen, arrays), *problem[5:])._replace(sign=1.0), local
+    _restrict(problem, states, rank, known, values, rows, local)
+    arrays = {name: frozen(array) for name, array in rows._asdict().items()}
+    return problem._replace(**arrays, sign=1.0), local
 
 
 @kernel
-def _restrict(problem, states, rank, start, known, values, arrays, local):
-    first_pair, first_outcome, successors, probability, rewards = arrays
-    count, end = len(states), len(rank) - 1
+def _restrict(
+    problem: Problem,
+    states: Indices,
+    rank: Indices,
+    known: int,
+    values: Floats,
+    rows: _Rows,
+    local: Floats,
+) -> None:
+    """Write the model of these states alone, and their first values.
+
+    Places count from the window's start, and those before `known` have values. A move out of the
+    window to one of them pays its value and ends. Any other state is taken to be worth as much as
+    the one that moves to it.
+    """
+    count, start, end = len(states), signed(rank[states[0]]), len(rank) - 1
     new_pair = entry = unsigned(0)
     for place in range(count):
-        state = states[place]
         ahead = problem.first_pair[states[min(place + 12, count - 1)]]
         prefetch(problem.first_outcome, ahead)
         prefetch(problem.reward, ahead)
-        ahead = problem.first_pair[states[min(place + 6, count - 1)]]
-        prefetch_row(problem.successor, problem.probability, problem.first_outcome[ahead])
+        prefetch_pair(problem, signed(problem.first_pair[states[min(place + 6, count - 1)]]))
         guess = -np.inf
-        for pair in pairs(problem, state):
-            reward = problem.sign * problem.reward[pair]
+        for pair in pairs(problem, states[place]):
+            reward, earlier, unknown = problem.sign * problem.reward[pair], 0.0, 0.0
             outcome, last = outcome_span(problem, pair)
-            earlier = unknown = 0.0
             while outcome < last:
                 successor, chance = problem.successor[outcome], problem.probability[outcome]
                 target = signed(rank[successor]) - start
-                if target < 0 or successor == end or count <= target < known - start:
+                if target < 0 or successor == end or count <= target < known:
                     reward += problem.discount * chance * values[successor]
                     target = count
-                elif target >= count:
-                    target = place
-                is_unknown = (target < count) & (target >= max(place, known - start))
-                unknown += chance * is_unknown
-                earlier += chance * local[target] * (not is_unknown)
-                successors[entry], probability[entry] = target, chance
+                else:
+                    target = target if target < count else place
+                    earlier += chance * local[target]
+                    unknown += chance if target >= place else 0.0
+                rows.successor[entry], rows.probability[entry] = target, chance
                 outcome, entry = outcome + unsigned(1), entry + unsigned(1)
-            guess = max(
-                guess, (reward + problem.discount * earlier) / (1 - problem.discount * unknown)
-            )
-            rewards[new_pair] = reward
+            worth = (reward + problem.discount * earlier) / (1 - problem.discount * unknown)
+            guess, rows.reward[new_pair] = max(guess, worth), reward
             new_pair += unsigned(1)
-            first_outcome[new_pair] = entry
-        first_pair[place + 1] = new_pair
-        local[place] = guess if place + start >= known and guess > -np.inf else values[state]
+            rows.first_outcome[new_pair] = entry
+        rows.first_pair[place + 1] = new_pair
+        local[place] = guess if place >= known and guess > -np.inf else values[states[place]]
 
 
 @kernel
-def sweep(problem: Problem, values: Floats, most: int, goal: float, alternate: bool) -> int:
-    """Sweep until no value moves by more than `goal`."""
-    count = len(values) - 1
-    for done in range(most):
-        moved = False
-        backwards = alternate and done % 2 == 1
-        for place in range(count):
-            state = unsigned(count - 1 - place if backwards else place)
+def _sweep(
+    start: int, stop: int, problem: Problem, values: Floats, most: int, goal: float, both_ways: bool
+) -> tuple[int, bool]:
+    """Sweep until no value moves by more than `goal`. Gives the sweeps, and whether one did."""
+    for done in range(1, most + 1):
+        moved, downwards = False, both_ways and done % 2 == 1
+        for place in range(stop - start):
+            state = unsigned(stop - 1 - place if downwards else start + place)
             old, best = values[state], -np.inf
             values[state] = 0.0
             for pair in pairs(problem, state):
@@ -129,5 +164,5 @@ def sweep(problem: Problem, values: Floats, most: int, goal: float, alternate: b
             values[state] = best = best if best > -np.inf else 0.0
             moved |= abs(best - old) > goal + 4 * ROUNDING * abs(best)
         if not moved:
-            return done + 1
-    return -most
+            return done, False
+    return most, True

@@ -24,7 +24,7 @@ MOST_STATE_STEPS = 500_000_000
 
 
 class Induction(NamedTuple):
-    """Row t is for step t. The values have one more row, the final one, and a column for the end."""
+    """Row t is for step t. The values also have the final row, and a column for the end."""
 
     values: Floats
     choices: Choices

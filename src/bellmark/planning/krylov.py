@@ -4,20 +4,22 @@ Write the matrix as D - L - U. The preconditioner is an incomplete factorisation
 the diagonal, so by Eisenstat's rearrangement applying it and the matrix together costs one sweep.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
 from bellmark.arrays import Floats, Indices, signed, unsigned
 from bellmark.jit import inlined, kernel, summing_kernel
-from bellmark.planning.chain import Chain, compact
+from bellmark.planning.chain import Chain
 from bellmark.planning.ordering import Ordering
 from bellmark.planning.problem import expectation, prefetch_row
 from bellmark.threads import LARGEST_SHARE
 
-# The share of the dropped fill that goes back on the diagonal.
-RELAXATION = float(os.environ.get("RELAX", 0.9))
+
+class Effort(NamedTuple):
+    most_iterations: int
+    # The share of the dropped fill that goes back on the diagonal. Some helps with smooth errors.
+    relaxation: float
 
 
 class Factors(NamedTuple):
@@ -48,25 +50,26 @@ class Vectors(NamedTuple):
 class Krylov:
     """Solves x = rewards + discount * P x for one chain after another, in the same memory."""
 
-    def __init__(self, ordering: Ordering) -> None:
-        self.ordering = ordering
-        count = len(ordering.order)
-        self._vectors = Vectors(*np.empty((len(Vectors._fields), count)))
-        starts = np.empty((2, count + 1), np.uint32)
-        self._factors = Factors(*starts, np.empty(0, np.uint32), np.empty(0), np.empty(count))
+    def __init__(self, count: int) -> None:
+        self._memory = np.zeros((len(Vectors._fields), count + 1))
+        self._vectors = Vectors(*self._memory[:, :count])
+        lower, upper = np.empty((2, count + 1), np.uint32)
+        self._factors = Factors(lower, upper, np.empty(0, np.uint32), np.empty(0), np.empty(count))
         self.iterations = 0
 
-    def solve(self, chain: Chain, rewards: Floats, goal: float, most: int) -> tuple[Floats, bool]:
-        """The values, and whether `most` iterations brought the residual within `goal`."""
+    def solve(
+        self, chain: Chain, ordering: Ordering, rewards: Floats, goal: float, effort: Effort
+    ) -> tuple[Floats, bool]:
+        """The values, and whether the residual came within `goal`."""
+        most, relaxation = effort
         if len(self._factors.column) < chain.entries:
             room = chain.entries + chain.entries // 16
             self._factors = self._factors._replace(
                 column=np.empty(room, np.uint32), weight=np.empty(room)
             )
-        chain = compact(chain)
-        factors, vectors, order = self._factors, self._vectors, self.ordering.order
+        factors, vectors, order = self._factors, self._vectors, ordering.order
         # Inner products square the rewards, which could overflow or vanish.
-        scale = _factor(chain, order, self.ordering.rank, rewards, factors, vectors, RELAXATION)
+        scale = _factor(chain, order, ordering.rank, rewards, factors, vectors, relaxation)
         goal = goal / scale / 2
         # The last inner product, the two step sizes, and the residual's size.
         scalars = np.array([0.0, 1.0, 1.0, np.inf])
@@ -75,7 +78,8 @@ class Krylov:
         while self.iterations < most and scalars[3] > goal:
             allowed = min(batch, most - self.iterations)
             self.iterations += _iterate(factors, vectors, scalars, allowed, goal)
-        values = np.zeros(len(rewards))
+        # The next solve overwrites these values.
+        values = self._memory[Vectors._fields.index("residual")]
         _finish(factors, vectors, order, scale, values)
         return values, bool(scalars[3] <= goal)
 

@@ -4,20 +4,18 @@ They solve for a correction to the values, whose rewards are the backup's residu
 starts each evaluation where the last one ended, and keeps rounding relative to the correction.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bellmark.arrays import Choices, Floats, owners
 from bellmark.planning.backup import back_up_repeatedly
-from bellmark.planning.chain import Sweeps, chain_of
+from bellmark.planning.chain import Chains, Sweeps
 from bellmark.planning.evaluator import Evaluator
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
 from bellmark.threads import LARGEST_SHARE, is_shared
-
-# No one evaluation shrinks a residual by more than this, for rounding.
-DEEPEST_CUT = 1e-11
 
 
 class Greedy(NamedTuple):
@@ -28,6 +26,12 @@ class Greedy(NamedTuple):
     # Of the residual.
     span: float
     switched: int
+    # A reward per step that has been taken out of the values and the residual.
+    gain: float = 0.0
+
+    def reachable(self, goal: float) -> float:
+        """The goal, or as near as rounding lets one evaluation come."""
+        return max(goal, 1e-11 * self.span, 5e-324)
 
 
 class Method:
@@ -63,28 +67,30 @@ class ValueIteration(Method):
 class PolicyIteration(Method):
     """Evaluate the greedy policy in full (Sutton and Barto, section 4.3)."""
 
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        super().__init__(problem, monitor)
-        self.evaluator = Evaluator(problem)
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.problem)
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
-        return self.evaluate(values, greedy, 0.0)
-
-    def evaluate(self, values: Floats, greedy: Greedy, goal: float) -> str:
-        goal = max(goal, DEEPEST_CUT * greedy.span, 5e-324)
-        values += self.evaluator(greedy.choices, greedy.residual, goal)
-        return f"policy evaluated by {self.evaluator.means}"
+        evaluator = self.evaluator
+        evaluator.pose(greedy.choices, greedy.residual, greedy.reachable(0.0))
+        values += evaluator.solve()
+        return evaluator.description
 
 
 class ModifiedPolicyIteration(Method):
-    """Evaluate the greedy policy by 20 sweeps, or twice as many each time that it stays the same."""
+    """Evaluate the greedy policy by 20 sweeps, and twice as many each time that it stays."""
 
-    sweeps = 20
+    FEWEST_SWEEPS = 20
+
+    def __init__(self, problem: Problem, monitor: Monitor) -> None:
+        super().__init__(problem, monitor)
+        self.chains, self.sweeps = Chains(problem), self.FEWEST_SWEEPS
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
-        self.sweeps = ModifiedPolicyIteration.sweeps if greedy.switched else 2 * self.sweeps
-        sweeps = Sweeps(chain_of(self.problem, greedy.choices), greedy.residual)
-        sweeps.run(self.sweeps, max(goal / 2, DEEPEST_CUT * greedy.span))
+        self.sweeps = self.FEWEST_SWEEPS if greedy.switched else 2 * self.sweeps
+        sweeps = Sweeps(self.chains.of(greedy.choices), greedy.residual)
+        sweeps.run(self.sweeps, greedy.reachable(goal / 2))
         values += sweeps.values
         return f"policy evaluated by {sweeps.count} sweeps"
 
@@ -116,7 +122,7 @@ class LinearProgramming(PolicyIteration):
         own = scipy.sparse.csr_array(
             (np.ones(shape[0]), owners(problem.first_pair), np.arange(shape[0] + 1)), shape
         )
-        # Scaled by the rewards that a myopic policy takes, the values are at most 1 / (1 - discount).
+        # In units of the largest best reward, no value exceeds 1 / (1 - discount).
         acting = greedy.choices >= 0
         best = np.maximum.reduceat(problem.sign * problem.reward, problem.first_pair[:-1][acting])
         scale = np.abs(best).max() or 1.0

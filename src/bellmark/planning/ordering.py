@@ -1,4 +1,4 @@
-"""An order of the states in which values flow forwards: a backward search from the best rewards."""
+"""Orders of the states in which each mostly depends on those before it."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,12 @@ import numpy as np
 
 from bellmark.arrays import Flags, Floats, Indices, signed, unsigned
 from bellmark.jit import kernel
+from bellmark.planning.chain import Chain
 from bellmark.planning.problem import Problem, pairs
 from bellmark.threads import LARGEST_SHARE, spread
+
+# A chain has a flow if, on average, this share of a state's moves go to one successor.
+DOMINANT_SHARE = 0.7
 
 
 class Ordering(NamedTuple):
@@ -22,6 +26,47 @@ def natural_order(state_count: int) -> Ordering:
     """The model's own order, as a single layer."""
     rank = np.arange(state_count + 1, dtype=np.uint32)
     return Ordering(rank[:-1], rank, np.array([0, state_count], np.uint32))
+
+
+def flow_order(chain: Chain) -> Ordering | None:
+    """Each state after its likeliest successor, if the chain mostly goes that way."""
+    count = len(chain.first)
+    likeliest, order = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    if sum(spread(_find_likeliest, count, chain.work, chain, likeliest)) < DOMINANT_SHARE * count:
+        return None
+    rank = np.full(count + 1, count + 1, np.uint32)
+    rank[count] = count
+    _follow(likeliest, order, rank)
+    return Ordering(order, rank, np.array([0, count], np.uint32))
+
+
+@kernel
+def _find_likeliest(start: int, stop: int, chain: Chain, likeliest: Indices) -> float:
+    """Gives the sum, over states, of the likeliest move's share of all moves elsewhere."""
+    shares = 0.0
+    for state in range(start, stop):
+        likeliest[state], highest, leaving = state, 0.0, 0.0
+        for outcome in range(chain.first[state], chain.last[state]):
+            chance = chain.probability[outcome] if chain.successor[outcome] != state else 0.0
+            leaving += chance
+            if chance > highest:
+                likeliest[state], highest = chain.successor[outcome], chance
+        shares += highest / leaving if leaving else 1.0
+    return shares
+
+
+@kernel
+def _follow(likeliest: Indices, order: Indices, rank: Indices) -> None:
+    """Walk from each state to one already seen, then place the walk in reverse."""
+    count, placed = len(order), 0
+    for origin in range(count):
+        state, length = origin, 0
+        while rank[state] > count:
+            rank[state], state, length = 0, signed(likeliest[state]), length + 1
+        state = origin
+        for place in range(placed + length - 1, placed - 1, -1):
+            order[place], rank[state], state = state, place, signed(likeliest[state])
+        placed += length
 
 
 def backward_order(problem: Problem) -> Ordering:

@@ -16,14 +16,14 @@ from bellmark.arrays import (
 )
 from bellmark.jit import inlined, prefetch
 from bellmark.model.build import weighted_means
-from bellmark.model.mdp import MDP, Rows
+from bellmark.model.mdp import MDP, EqualRows, Rows
 from bellmark.model.policy import Policy
 
 # More than all that a row's products can lose by being too small for a float64.
 UNDERFLOW = 2.0**-1040
 
 _NO_FLOATS = frozen(np.empty(0))
-_NO_INDICES = frozen(np.empty(0, np.uint32))
+_NO_EQUAL_ROWS = EqualRows(frozen(np.empty(0, np.uint32)), frozen(np.empty(0, np.uint32)))
 
 
 class Problem(NamedTuple):
@@ -71,7 +71,7 @@ def control_problem(mdp: MDP, discount: float, minimize: bool) -> Problem:
         *mdp.rows,
         mdp.pair_reward,
         _NO_FLOATS if mdp.pair_reward_error is None else mdp.pair_reward_error,
-        *(mdp.equal_rows or (_NO_INDICES, _NO_INDICES)),
+        *(mdp.equal_rows or _NO_EQUAL_ROWS),
         -1.0 if minimize else 1.0,
         discount,
         _rounding(mdp.longest_row),
@@ -105,8 +105,7 @@ def policy_problem(policy: Policy, discount: float) -> Problem:
         *rows,
         reward,
         error,
-        _NO_INDICES,
-        _NO_INDICES,
+        *_NO_EQUAL_ROWS,
         1.0,
         discount,
         _rounding(int(np.diff(rows.first_outcome).max())),
@@ -160,6 +159,11 @@ def prefetch_row(successor: Indices, probability: Floats, first: int) -> None:
     prefetch(successor, first + 9)
     prefetch(probability, first)
     prefetch(probability, first + 8)
+
+
+@inlined
+def prefetch_pair(problem: Problem, pair: int) -> None:
+    prefetch_row(problem.successor, problem.probability, problem.first_outcome[max(pair, 0)])
 
 
 @inlined
