@@ -1,4 +1,4 @@
-"""More seeded models, of shapes that workloads.py lacks. Each is maximised."""
+"""Seeded models of shapes that workloads.py lacks. Each is maximised."""
 
 from itertools import product
 

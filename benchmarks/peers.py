@@ -55,10 +55,14 @@ def is_dense(model):
     return model.P.nnz > 0.1 * model.P.shape[0] * model.P.shape[1]
 
 
-def prepare_storm(model):
-    # Storm wants rewards of one sign: it minimises costs, or maximises rewards lifted above 0.
+def has_both_signs(model):
+    return model.r.min() < 0 < model.r.max()
+
+
+def prepare_storm(lifted, model):
+    # Storm's stopping rule assumes rewards of one sign. Mixed ones are tried as they are too.
     sign = -1 if model.r.max() <= 0 else 1
-    lift = max(0, -(sign * model.r).min())
+    lift = max(0, -(sign * model.r).min()) if lifted else 0
     entries = model.P.sorted_indices().tocoo()
     builder = stormpy.datastructures.SparseMatrixBuilder[float](
         *model.P.shape, model.P.nnz, True, True, model.P.shape[1]
@@ -77,7 +81,7 @@ def prepare_storm(model):
     )
     environment = stormpy.Environment()
     environment.solver().min_max().method = stormpy.environments.MinMaxMethod.VALUE_ITERATION
-    environment.solver().min_max().precision = stormpy.Rational(2 * ERROR)
+    environment.solver().min_max().precision = stormpy.Rational(ERROR)
     environment.solver().min_max().relative_termination_criterion = False
     return Prepared(
         lambda: stormpy.model_checking(mdp, query, environment=environment),
@@ -107,7 +111,9 @@ PEERS = [
     Solver("QuantEcon mpi, dense", partial(prepare_quantecon, "mpi", True), is_dense),
     Solver("QuantEcon pi, dense", partial(prepare_quantecon, "pi", True), is_dense),
     Solver("QuantEcon mpi", partial(prepare_quantecon, "mpi", False)),
-    Solver("Storm", prepare_storm),
+    Solver("Storm", partial(prepare_storm, True)),
+    Solver("Storm, mixed signs", partial(prepare_storm, False), has_both_signs),
+    Solver("QuantEcon vi", partial(prepare_quantecon, "vi", False)),
     Solver("QuantEcon pi", partial(prepare_quantecon, "pi", False)),
     Solver("mdpsolver mpi", prepare_mdpsolver),
 ]

@@ -14,6 +14,7 @@ from statistics import geometric_mean
 
 import families
 import gymnasium
+import held_out
 import numpy as np
 import scipy.sparse as sp
 import workloads
@@ -23,7 +24,7 @@ from scipy.sparse.linalg import spsolve
 import bellmark as bm
 
 # A peer is stopped once it has taken this long, or three times as long as the fastest so far.
-MOST_SECONDS = 60
+MOST_SECONDS = 30
 
 
 def toy_text(name):
@@ -43,7 +44,7 @@ GYMNASIUM = ["Taxi-v4", "FrozenLake8x8-v1"]
 # Each group has a title, the ratio wanted of each model and of their mean, and its models.
 GROUPS = [
     (
-        "Tuned on",
+        "Workloads",
         2,
         4,
         {
@@ -54,7 +55,8 @@ GROUPS = [
             },
         },
     ),
-    ("Written after tuning", 2, 4, families.FAMILIES),
+    ("Further families, tuned on after their first run", 2, 4, families.FAMILIES),
+    ("Held out", 2, 4, held_out.FAMILIES),
     ("Per call", 1, 1, {name: partial(toy_text, name) for name in GYMNASIUM}),
 ]
 

@@ -22,9 +22,11 @@ OUTWARDS = "backups in place, outwards from the best rewards"
 
 
 class Auto(PolicyIteration):
+    # Whether to sweep outwards at once, rather than when other means prove slow.
+    eager = False
     _best_span = _last_span = np.inf
-    # Iterations since the best span, iterations that did not halve the span, and entries read.
-    _setbacks = _stagnant = _spent = 0
+    # Iterations in all, those since the best span, and the entries read.
+    _steps = _setbacks = _spent = 0
     _last_step = ""
     _outwards_untried = True
 
@@ -39,7 +41,7 @@ class Auto(PolicyIteration):
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         progress = greedy.span / self._last_span
-        self._stagnant += progress > 0.5
+        self._steps += 1
         self._setbacks = 0 if greedy.span < self._best_span else self._setbacks + 1
         self._best_span, self._last_span = min(self._best_span, greedy.span), greedy.span
         self._spent += self.evaluator.work + 2 * self.problem.state_count + 10 * CALL_WORK
@@ -53,7 +55,7 @@ class Auto(PolicyIteration):
         problem = self.problem
         if self._last_step == OUTWARDS:
             return self._outwards(values, greedy, goal) if progress < 0.01 else None
-        overdue = self._stagnant > 8 and self._spent > ORDERING_PASSES * problem.work
+        overdue = self.eager or (self._steps > 10 and self._spent > ORDERING_PASSES * problem.work)
         if overdue and (step := self._try_outwards(values, greedy, goal)):
             return step
         if progress < 0.5 or self._last_step == IN_PLACE or 2 * problem.work > self.evaluator.work:
@@ -95,7 +97,8 @@ class Auto(PolicyIteration):
         afresh, self._outwards_untried = self._outwards_untried, False
         level = greedy.gain / (1 - self.problem.discount)
         swept = np.append(values[:-1] + level, 0)
-        if not sweep_in_windows(self.problem, self.evaluator.ordering, swept, goal / 4, afresh):
+        goal = 0.0 if self.relative else goal / 4
+        if not sweep_in_windows(self.problem, self.evaluator.ordering, swept, goal, afresh):
             return None
         values[:-1] = swept[:-1] - level
         return OUTWARDS

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import ROUNDING, Choices, Flags, Floats
+from bellmark.errors import ModelError
 from bellmark.jit import inlined, kernel
 from bellmark.planning.backup import Change
 from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
@@ -18,6 +19,12 @@ class Certificate(NamedTuple):
     lower: Floats
     upper: Floats
     choices: Choices
+
+
+def require_finite(size: float) -> None:
+    """Refuse values so large that the bounds around them could overflow."""
+    if not size < 1e307:
+        raise ModelError("The values are too large for a float64. Scale the rewards down.")
 
 
 def span_bounds(change: Change, discount: float) -> tuple[float, float]:

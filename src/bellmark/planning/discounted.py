@@ -8,85 +8,63 @@ state (`span_bounds`). The loop stops when that width meets the tolerance. Where
 first, or values differ too much in size for one width to serve, `refine` bounds each state apart.
 """
 
-import math
-
 import numpy as np
 
 from bellmark.arrays import Floats
-from bellmark.errors import ModelError
 from bellmark.planning.backup import Backup, Change
 from bellmark.planning.certificate import (
     Certificate,
     pin_zeros,
+    require_finite,
     smallest_value,
     span_bounds,
     uniform_certificate,
 )
 from bellmark.planning.methods import Greedy, Method, MethodFailed
+from bellmark.planning.monitor import Monitor
+from bellmark.planning.problem import Problem
 from bellmark.planning.refinement import refine
 from bellmark.planning.tolerance import Tolerance
 
 # Up to this size, a solve goes on past the tolerance to tell a tie from a close call.
 MOST_WORK_FOR_TIES = 1_000_000
-ROUNDING_LIMIT = "That is the limit of float64 here. Allow more, in atol where a value is near 0."
 
 
 def solve_discounted(
-    method: Method, backup: Backup, tolerance: Tolerance, initial: Floats | None
+    backup: Backup,
+    method_type: type[Method],
+    tolerance: Tolerance,
+    monitor: Monitor,
+    initial: Floats | None = None,
 ) -> tuple[Certificate, str | None]:
     """The certificate and, if it misses the tolerance, why."""
-    problem, monitor = method.problem, method.monitor
-    discount = problem.discount
+    problem, discount = backup.problem, backup.problem.discount
+    method = method_type(problem, monitor, relative=not tolerance.atol)
     values = np.zeros(problem.state_count + 1) if initial is None else initial
     step = method.begin(values) if initial is None else "warm start"
-    stall = _Stall(discount, problem.state_count)
-    wanted, narrowing, gain, failure = tolerance.atol, 1.0, 0.0, None
-    if tolerance.is_default:
-        # Values grow with the horizon, but the differences between actions do not.
-        narrowing = min(1.0, 1000 * (1 - discount))
+    aim, stall, gain, failure = _Aim(tolerance, backup), _Stall(problem), 0.0, None
 
     while True:
-        change = backup(values, watch=2 * wanted)
+        change = backup(values, watch=2 * aim.wanted)
         shift, half_width = span_bounds(change, discount)
-        if not math.isfinite(4 * (change.error / problem.rounding + abs(shift) + half_width)):
-            raise ModelError("The values are too large for a float64. Scale the rewards down.")
+        require_finite(change.error / problem.rounding + abs(shift) + half_width)
         monitor.record(half_width, change.switched, step)
-        smallest, maybe_zero = smallest_value(backup.values, backup.choices, shift, half_width)
-        required = tolerance.atol + tolerance.rtol * (smallest if smallest < np.inf else 0)
-        wanted = required * narrowing
-
-        close_call = change.closest < 2 * half_width
-        if (
-            half_width <= wanted
-            and close_call
-            and narrowing >= 1
-            and problem.work <= MOST_WORK_FOR_TIES
-        ):
-            narrowing = (1 - discount) / 100
-            wanted = required * narrowing
+        aim.update(change, shift, half_width)
         if monitor.iterations >= monitor.most:
-            failure = f"It stopped at max_iterations={monitor.most}."
-        finished = failure is not None or stall.detected(change)
+            failure = monitor.exhausted
+        stopped = failure is not None or stall.detected(change)
 
-        if half_width <= wanted or finished:
-            if close_call and half_width < required:
-                # Ties go to the model's order, at a loss that the tolerance has room for.
-                slack = min(2 * half_width, (required - half_width) * (1 - discount))
-                shift, half_width = _settle_ties(backup, values, slack)
-            certificate = uniform_certificate(backup.values, backup.choices, shift, half_width)
-            all_zero = not maybe_zero or pin_zeros(problem, certificate)
-            if half_width <= (required if all_zero else tolerance.atol) or (
-                finished and tolerance.admits(certificate.lower, certificate.upper)
-            ):
-                return certificate, None
-            if failure is not None:
-                return certificate, failure
-            if finished:
-                break
+        if half_width <= aim.wanted or stopped:
+            certificate, met = aim.certify(values, change, shift, half_width)
+            if met or failure is not None:
+                return certificate, None if met else failure
+            if stopped:
+                start = backup.values[:-1] + gain / (1 - discount)
+                return refine(problem, certificate, start, tolerance, monitor)
             # Some values are too small to tell from 0 as yet.
-            wanted = half_width / 1000
+            aim.wanted = half_width / 1000
 
-        goal = max((wanted * (1 - discount) - change.error) * 1.8, change.error / 4)
+        goal = max(1.8 * (aim.wanted * (1 - discount) - change.error), change.error / 4)
         residual = np.subtract(backup.values, values, out=backup.values)
         if gain:
             residual[:-1] -= gain
@@ -98,17 +76,42 @@ def solve_discounted(
         if not problem.can_end and problem.rounding * abs(values[0]) > goal / 8:
             gain += (1 - discount) * _recentre(values[:-1])
 
-    certificate = refine(problem, certificate, tolerance, monitor)
-    if tolerance.is_default or tolerance.admits(certificate.lower, certificate.upper):
-        return certificate, None
-    return certificate, ROUNDING_LIMIT
 
+class _Aim:
+    """The half width that the tolerance requires, and the narrower one wanted to rank actions."""
 
-def _settle_ties(backup: Backup, values: Floats, slack: float) -> tuple[float, float]:
-    change = backup(values, slack)
-    shift, half_width = span_bounds(change, backup.problem.discount)
-    # With slack, the chosen action's value may lie that far under the backed-up one.
-    return shift, half_width + slack
+    def __init__(self, tolerance: Tolerance, backup: Backup) -> None:
+        self.tolerance, self.backup = tolerance, backup
+        self.required = self.wanted = tolerance.atol
+        self._maybe_zero = 0
+        self._one_step = 1 - backup.problem.discount
+        # Values grow with the horizon, but the differences between actions do not.
+        self._narrowing = min(1.0, 1000 * self._one_step) if tolerance.is_default else 1.0
+
+    def update(self, change: Change, shift: float, half_width: float) -> None:
+        backup, (atol, rtol, _) = self.backup, self.tolerance
+        smallest, self._maybe_zero = smallest_value(
+            backup.values, backup.choices, shift, half_width
+        )
+        self.required = atol + rtol * (smallest if smallest < np.inf else 0)
+        close_call = change.closest / 2 < half_width <= self.required * self._narrowing
+        if close_call and backup.problem.work <= MOST_WORK_FOR_TIES:
+            self._narrowing = self._one_step / 100
+        self.wanted = self.required * self._narrowing
+
+    def certify(
+        self, values: Floats, change: Change, shift: float, half_width: float
+    ) -> tuple[Certificate, bool]:
+        """The bounds from the last backup, and whether they meet the tolerance."""
+        backup, problem = self.backup, self.backup.problem
+        if change.closest / 2 < half_width < self.required:
+            # Ties go to the model's order, at a loss that the tolerance has room for.
+            slack = min(2 * half_width, (self.required - half_width) * self._one_step)
+            shift, half_width = span_bounds(backup(values, slack), problem.discount)
+            half_width += slack
+        certificate = uniform_certificate(backup.values, backup.choices, shift, half_width)
+        zeros_proven = not self._maybe_zero or pin_zeros(problem, certificate)
+        return certificate, half_width <= (self.required if zeros_proven else self.tolerance.atol)
 
 
 def _recentre(values: Floats) -> float:
@@ -123,8 +126,8 @@ def _recentre(values: Floats) -> float:
 class _Stall:
     """Tells when the residual has stopped shrinking."""
 
-    def __init__(self, discount: float, state_count: int) -> None:
-        self.discount, self.state_count = discount, state_count
+    def __init__(self, problem: Problem) -> None:
+        self.discount, self.state_count = problem.discount, problem.state_count
         self.best, self.waited = np.inf, 0
 
     def detected(self, change: Change) -> bool:

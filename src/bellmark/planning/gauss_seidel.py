@@ -14,7 +14,7 @@ from bellmark.threads import LARGEST_SHARE
 WINDOW_LAYERS = 32
 OVERLAP = 0.4
 FEWEST_WINDOW_STATES = 512
-MOST_WINDOW_SWEEPS = 100
+MOST_WINDOW_SWEEPS = 150
 
 
 @kernel
@@ -149,20 +149,23 @@ def _sweep(
         for place in range(stop - start):
             state = unsigned(stop - 1 - place if downwards else start + place)
             old, best = values[state], -np.inf
-            values[state] = 0.0
             for pair in pairs(problem, state):
                 future = staying = 0.0
                 outcome, last = outcome_span(problem, pair)
                 while outcome < last:
                     successor, chance = problem.successor[outcome], problem.probability[outcome]
-                    future += chance * values[successor]
-                    staying += chance if successor == state else 0.0
+                    if successor == state:
+                        staying += chance
+                    else:
+                        future += chance * values[successor]
                     outcome += unsigned(1)
-                # An action that stays put is repeated until it leaves.
                 value = problem.sign * problem.reward[pair] + problem.discount * future
-                best = max(best, value / (1 - problem.discount * staying))
+                if staying:
+                    # An action that stays put is repeated until it leaves.
+                    value /= 1 - problem.discount * staying
+                best = max(best, value)
             values[state] = best = best if best > -np.inf else 0.0
-            moved |= abs(best - old) > goal + 4 * ROUNDING * abs(best)
+            moved |= abs(best - old) > goal + 8 * ROUNDING * abs(best)
         if not moved:
             return done, False
     return most, True

@@ -13,7 +13,7 @@ from bellmark.arrays import ROUNDING, Choices, Floats, signed
 from bellmark.errors import ModelError
 from bellmark.jit import inlined, kernel
 from bellmark.planning.backup import Backup
-from bellmark.planning.certificate import Certificate
+from bellmark.planning.certificate import Certificate, require_finite
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
 from bellmark.planning.tolerance import Tolerance
@@ -66,15 +66,10 @@ def solve_horizon(
     for step in reversed(range(steps)):
         problem = problem_at(step)
         spread(_back_up_with_errors, count, 2 * problem.work, problem, induction, step)
-        _require_finite(float(induction.radius[step].max()))
+        require_finite(float(induction.radius[step].max()))
         admitted = admitted and (tolerance.is_default or tolerance.admits(*induction.at(step)[1:3]))
         monitor.record(float(induction.radius[step].max()), 0, "backup, bounding each state")
     return induction, admitted
-
-
-def _require_finite(error: float) -> None:
-    if not np.isfinite(error):
-        raise ModelError("The values are too large for a float64. Scale the rewards down.")
 
 
 def _induce(
@@ -101,7 +96,7 @@ def _induce(
         # Differences that rounding could explain are ties, which go to the model's order.
         slack = radius / len(choices) if cancels else 0.0
         change = backup(values[step + 1], slack)
-        _require_finite(change.error)
+        require_finite(change.error / problem.rounding)
         values[step], choices[step] = backup.values, backup.choices
         radius = problem.discount * radius + 2 * change.error + slack
         relative += 2 * (problem.rounding + reward_error)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Floats, Indices, signed, unsigned
+from bellmark.arrays import Floats, Indices, unsigned
 from bellmark.jit import inlined, kernel, summing_kernel
 from bellmark.planning.chain import Chain
 from bellmark.planning.ordering import Ordering
@@ -96,37 +96,44 @@ def _factor(
 ) -> float:
     """Fill the factors and the preconditioned residual, and return what that was divided by."""
     count, upward, residual = len(order), vectors.scratch, vectors.residual
-    front, back, scale = 0, len(factors.column), 1e-305
+    columns, weights, one = factors.column, factors.weight, unsigned(1)
+    front, back, scale = unsigned(0), unsigned(len(columns)), 1e-305
     factors.lower[0], factors.upper[0] = front, back
     for row in range(count):
-        state = order[row]
-        prefetch_row(
-            chain.successor, chain.probability, chain.first[order[min(row + 8, count - 1)]]
-        )
-        row_front, row_back = front, back
-        diagonal, fill, above, right = 1.0, 0.0, 0.0, rewards[state]
-        for outcome in range(chain.first[state], chain.last[state]):
-            column = signed(rank[chain.successor[outcome]])
-            weight = chain.discount * chain.probability[outcome]
+        coming = order[min(row + 8, count - 1)]
+        prefetch_row(chain.successor, chain.probability, chain.first[coming])
+        state, row_front, row_back = order[row], front, back
+        staying = above = 0.0
+        outcome, last = unsigned(chain.first[state]), unsigned(chain.last[state])
+        while outcome < last:
+            column, chance = rank[chain.successor[outcome]], chain.probability[outcome]
             if column < row:
-                factors.column[front], factors.weight[front] = column, weight
-                front += 1
-                fill += weight * upward[column]
-                right += weight * residual[column]
+                columns[front], weights[front], front = column, chance, front + one
             elif column == row:
-                diagonal -= weight
+                staying += chance
             elif column < count:
-                back -= 1
-                factors.column[back], factors.weight[back] = column, weight
-                above += weight
-        inverse = 1 / (diagonal - relaxation * fill)
+                back, above = back - one, above + chance
+                columns[back], weights[back] = column, chance
+            outcome += one
+        diagonal, discount = 1 - chain.discount * staying, chain.discount
+        fill = expectation(columns, weights, row_front, front, upward) if relaxation else 0.0
+        inverse = 1 / (diagonal - relaxation * discount * fill)
+        earlier = expectation(columns, weights, row_front, front, residual)
+        residual[row] = (rewards[state] + discount * earlier) * inverse
         for entry in range(row_front, front):
-            factors.weight[entry] *= inverse
-        for entry in range(back, row_back):
-            factors.weight[entry] *= inverse
+            weights[entry] *= discount * inverse
+        # Written backwards, they are turned round as they are scaled.
+        low, high = back, row_back
+        while low < high:
+            high -= one
+            columns[low], columns[high] = columns[high], columns[low]
+            weights[low], weights[high] = (
+                discount * inverse * weights[high],
+                discount * inverse * weights[low],
+            )
+            low += one
         factors.lower[row + 1], factors.upper[row + 1] = front, back
-        factors.diagonal[row], upward[row] = diagonal * inverse - 2, above * inverse
-        residual[row] = right * inverse
+        factors.diagonal[row], upward[row] = diagonal * inverse - 2, discount * above * inverse
         scale = max(scale, abs(residual[row]))
     for row in range(count):
         residual[row] /= scale

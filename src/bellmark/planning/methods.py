@@ -35,8 +35,9 @@ class Greedy(NamedTuple):
 
 
 class Method:
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        self.problem, self.monitor = problem, monitor
+    def __init__(self, problem: Problem, monitor: Monitor, relative: bool) -> None:
+        """`relative` says that small values need as many digits as large ones."""
+        self.problem, self.monitor, self.relative = problem, monitor, relative
 
     def begin(self, values: Floats) -> str:
         """Replace the first values, all 0, if better ones come cheaply. Says what was done."""
@@ -81,11 +82,11 @@ class PolicyIteration(Method):
 class ModifiedPolicyIteration(Method):
     """Evaluate the greedy policy by 20 sweeps, and twice as many each time that it stays."""
 
-    FEWEST_SWEEPS = 20
+    FEWEST_SWEEPS = sweeps = 20
 
-    def __init__(self, problem: Problem, monitor: Monitor) -> None:
-        super().__init__(problem, monitor)
-        self.chains, self.sweeps = Chains(problem), self.FEWEST_SWEEPS
+    @cached_property
+    def chains(self) -> Chains:
+        return Chains(self.problem)
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         self.sweeps = self.FEWEST_SWEEPS if greedy.switched else 2 * self.sweeps

@@ -35,6 +35,10 @@ class Monitor:
     def seconds(self) -> float:
         return perf_counter() - self._began
 
+    @property
+    def exhausted(self) -> str:
+        return f"It stopped at max_iterations={self.most}."
+
     def record(self, half_width: float, changed: int, step: str) -> None:
         self.iterations += 1
         if self.trace is not None or self._progress is not None:

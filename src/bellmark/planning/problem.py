@@ -12,9 +12,10 @@ from bellmark.arrays import (
     offsets,
     owners,
     select_rows,
+    signed,
     unsigned,
 )
-from bellmark.jit import inlined, prefetch
+from bellmark.jit import inlined, prefetch, summing_kernel
 from bellmark.model.build import weighted_means
 from bellmark.model.mdp import MDP, EqualRows, Rows
 from bellmark.model.policy import Policy
@@ -137,6 +138,11 @@ def expectation(
     one, two, three, four = unsigned(1), unsigned(2), unsigned(3), unsigned(4)
     total = 0.0
     if last - first >= unsigned(8):
+        if last - first >= unsigned(48):
+            total = _run_expectation(successor[first:last], probability[first:last], values)
+            if total == total:
+                return total
+            total = 0.0
         # Four sums at once, or each addition waits for the one before.
         second = third = fourth = 0.0
         while first + four <= last:
@@ -150,6 +156,20 @@ def expectation(
         total += probability[first] * values[successor[first]]
         first += one
     return total
+
+
+@summing_kernel
+def _run_expectation(successor: Indices, probability: Floats, values: Floats) -> float:
+    """With vector instructions, if the successors are consecutive states; otherwise NaN."""
+    count, lowest = len(successor), signed(successor[0])
+    if successor[count - 1] != lowest + count - 1:
+        return np.nan
+    run, total, strays = values[lowest : lowest + count], 0.0, np.uint32(0)
+    for place in range(count):
+        total += probability[place] * run[place]
+    for place in range(count):
+        strays = np.uint32(strays | (successor[place] ^ np.uint32(lowest + place)))
+    return np.nan if strays else total
 
 
 @inlined

@@ -8,6 +8,7 @@ model with the rewards A. So v is within a radius e of the optimum, and of the p
 Such an e is guessed or solved for, then verified with rounding included.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,15 @@ from bellmark.arrays import ROUNDING, Choices, Floats, signed
 from bellmark.jit import kernel
 from bellmark.planning.auto import Auto
 from bellmark.planning.certificate import Certificate, pin_zeros
-from bellmark.planning.methods import Greedy
+from bellmark.planning.methods import Greedy, MethodFailed
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
-from bellmark.planning.tolerance import Tolerance
+from bellmark.planning.tolerance import ROUNDING_LIMIT, Tolerance
 from bellmark.threads import spread
 
 # A residual this small counts as none.
 NEGLIGIBLE = 1e-300
-MOST_ITERATIONS = 1000
+MOST_ITERATIONS = 5000
 
 
 class Advantages(NamedTuple):
@@ -39,17 +40,29 @@ class Advantages(NamedTuple):
 
 
 def refine(
-    problem: Problem, coarse: Certificate, tolerance: Tolerance, monitor: Monitor
-) -> Certificate:
-    """Narrow a certificate until the tolerance admits it, or as far as rounding allows."""
-    # Values now matter in themselves, not just up to a constant.
-    problem = problem._replace(can_end=True)
-    values = np.append(np.where((coarse.lower > 0) | (coarse.upper < 0), coarse.values, 0), 0)
-    found = _settle(problem, values, np.zeros(len(values)), monitor)
-    radius = _guess_radius(problem, values, found)
-    certificate = _certify(problem, values, radius, found) or coarse
-    if tolerance.admits(certificate.lower, certificate.upper):
-        return certificate
+    problem: Problem, coarse: Certificate, start: Floats, tolerance: Tolerance, monitor: Monitor
+) -> tuple[Certificate, str | None]:
+    """Narrow a certificate, working from the values `start`. Says why, if it is still too wide."""
+    best = coarse
+    try:
+        # Values now matter in themselves, not just up to a constant.
+        for best in _ever_narrower(problem._replace(can_end=True), coarse, start, monitor):
+            if tolerance.admits(best.lower, best.upper):
+                return best, None
+    except MethodFailed as reason:
+        return best, str(reason)
+    return best, None if tolerance.is_default else ROUNDING_LIMIT
+
+
+def _ever_narrower(
+    problem: Problem, coarse: Certificate, start: Floats, monitor: Monitor
+) -> Iterator[Certificate]:
+    """The last certificate is as narrow as rounding allows."""
+    yield coarse
+    values = np.append(np.clip(start, coarse.lower, coarse.upper), 0)
+    found = _settle(problem, values, np.zeros(len(values)), monitor, eager=True)
+    if guessed := _certify(problem, values, _guess_radius(problem, values, found), found):
+        yield guessed
 
     # The values cannot hold more digits, so the rest of them is solved for as a correction.
     margin = ROUNDING * (1 - problem.discount) * np.abs(values) + NEGLIGIBLE
@@ -57,40 +70,48 @@ def refine(
     remainder, correction = problem.with_rewards(found.amount, found.error), np.zeros(len(values))
     found = _settle(remainder, correction, margin, monitor)
 
+    # The margin, and a slightly larger discount, leave room for the error in solving for a radius.
     margin += found.noise
     excess = _excess(found)
     excess += np.repeat(margin[:-1], np.diff(problem.first_pair)) + problem.rounding * np.abs(
         excess
     )
-    # The margin, and a slightly larger discount, leave room for the error of this solve.
-    discount = problem.discount * (1 + 16 * problem.rounding)
-    if discount >= 1:
-        return certificate
-    radius = np.zeros(len(values))
-    _settle(problem.with_rewards(excess)._replace(discount=discount), radius, margin / 4, monitor)
-    return _certify(problem, values + correction, radius, found) or certificate
+    radius, discount = np.zeros(len(values)), problem.discount * (1 + 16 * problem.rounding)
+    if discount < 1:
+        _settle(
+            problem.with_rewards(excess)._replace(discount=discount), radius, margin / 4, monitor
+        )
+    if not (solved := _certify(problem, values + correction, radius, found)):
+        raise MethodFailed(ROUNDING_LIMIT)
+    yield solved
 
 
-def _settle(problem: Problem, values: Floats, allowed: Floats, monitor: Monitor) -> Advantages:
+def _settle(
+    problem: Problem, values: Floats, allowed: Floats, monitor: Monitor, eager: bool = False
+) -> Advantages:
     """Solve in place, until each state's own residual is allowed or is rounding."""
-    method = Auto(problem, monitor)
+    method = Auto(problem, monitor, relative=True)
+    method.eager = eager and problem.state_count > 100
     choices = np.zeros(problem.state_count, np.int32)
     for _ in range(MOST_ITERATIONS):
         found = _advantages(problem, values, np.zeros(len(values)))
         limit = np.maximum(allowed, found.noise)
         size = np.abs(found.best)
         if np.all(size <= limit):
-            break
+            return _advantages(problem, values, 4 * limit)
+        if monitor.iterations >= monitor.most:
+            raise MethodFailed(monitor.exhausted)
         # Leaving out what is settled lets an evaluation work at the scale of what is not.
         residual = np.where(size > limit / 2, found.best, 0)
         switched, choices = int(np.count_nonzero(found.choices != choices)), found.choices
         greedy = Greedy(choices, residual, float(np.abs(residual).max()), switched)
         before = values.copy()
         step = method.advance(values, greedy, float(limit[size > limit].min()) / 4)
-        # What is left when a value cancels is noise, and a true 0 must come out as 0.
-        values[np.abs(values) < 1e-6 * np.abs(before)] = 0
+        if step == method.evaluator.description:
+            # What a correction leaves of a value that it cancels is noise; a true 0 must be 0.
+            values[np.abs(values) < 1e-6 * np.abs(before)] = 0
         monitor.record(greedy.span / (1 - problem.discount), switched, f"refinement: {step}")
-    return _advantages(problem, values, 4 * limit)
+    raise MethodFailed(ROUNDING_LIMIT)
 
 
 def _advantages(problem: Problem, values: Floats, slack: Floats) -> Advantages:

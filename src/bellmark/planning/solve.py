@@ -15,7 +15,7 @@ from bellmark.model.policy import Policy
 from bellmark.planning.auto import Auto
 from bellmark.planning.backup import Backup
 from bellmark.planning.certificate import Certificate
-from bellmark.planning.discounted import ROUNDING_LIMIT, solve_discounted
+from bellmark.planning.discounted import solve_discounted
 from bellmark.planning.horizon import Induction, solve_horizon
 from bellmark.planning.methods import (
     LinearProgramming,
@@ -27,7 +27,7 @@ from bellmark.planning.methods import (
 from bellmark.planning.monitor import Monitor, Progress
 from bellmark.planning.problem import Problem, control_problem, policy_problem
 from bellmark.planning.solution import Evaluation, Solution
-from bellmark.planning.tolerance import Tolerance, tolerance_from
+from bellmark.planning.tolerance import ROUNDING_LIMIT, Tolerance, tolerance_from
 
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
@@ -86,9 +86,7 @@ def solve(
     else:
         backup = Backup(problem)
         values = None if initial is None else _warm_start(mdp, criterion, initial, backup)
-        proof, failure = solve_discounted(
-            METHODS[method](problem, monitor), backup, tolerance, values
-        )
+        proof, failure = solve_discounted(backup, METHODS[method], tolerance, monitor, values)
     policy = Policy.from_table(mdp, proof.choices)
     facts = minimize, method, monitor.iterations, monitor.seconds, monitor.trace
     return _proven(
@@ -132,7 +130,7 @@ def evaluate(
         )
     else:
         method, problem = "auto", problem_for(0)
-        proof, failure = solve_discounted(Auto(problem, monitor), Backup(problem), tolerance, None)
+        proof, failure = solve_discounted(Backup(problem), Auto, tolerance, monitor)
     facts = mdp.minimize, method, monitor.iterations, monitor.seconds, monitor.trace
     return _proven(Evaluation(mdp, criterion, rule, *facts, proof, 1.0), tolerance, failure)
 

@@ -10,6 +10,7 @@ from bellmark.errors import ModelError, NotConverged
 from bellmark.model.names import Names
 
 DEFAULT_RTOL = 1e-6
+ROUNDING_LIMIT = "That is the limit of float64 here. Allow more, in atol where a value is near 0."
 
 
 class Tolerance(NamedTuple):
@@ -50,7 +51,7 @@ def tolerance_from(atol: float | None, rtol: float | None) -> Tolerance:
         return _DEFAULT
     for name, given in ("atol", atol), ("rtol", rtol):
         if given is not None and not (
-            isinstance(given, int | float | Real) and 0 <= given < np.inf
+            isinstance(given, (float, int, Real)) and 0 <= given < np.inf
         ):
             raise ModelError(f"{name} is {given!r}, but must be a finite number, 0 or more.")
     if not atol and not rtol:
