@@ -121,6 +121,10 @@ def best_time(call):
     return min(times)
 
 
+def verdict(ratio, least=0, most=np.inf):
+    return f"{ratio:.{2 if ratio < 1.5 else 1}f}x{'' if least <= ratio <= most else ' (miss)'}"
+
+
 def compare(name, model, target, show_all):
     states, truth = pair_states(model), true_values(model)
     if name in GYMNASIUM:
@@ -129,7 +133,7 @@ def compare(name, model, target, show_all):
         build = partial(bm.from_pairs, model.P, model.r, states)
         arrays = model.P.data, model.P.indices, model.P.indptr, model.r, states
         ratio = best_time(build) / best_time(lambda: [array.copy() for array in arrays])
-        build_ratio = f"{ratio:.1f}x{' (miss)' if ratio > 3 else ''}"
+        build_ratio = verdict(ratio, most=3)
     ours = bellmark_solver(build)
     ours.prepare(model).solve()
     seconds, error = measure(ours, model, truth, MOST_SECONDS)
@@ -148,7 +152,7 @@ def compare(name, model, target, show_all):
     print(
         f"| {name} | {model.P.nnz:,} | {seconds * 1e3:,.2f} | {error:.0e} | {fastest[1]} | "
         f"{fastest[0] * 1e3:,.2f} | {fastest[2]:.0e} | "
-        f"{ratio:.1f}x{' (miss)' if ratio < target else ''} | {build_ratio} |",
+        f"{verdict(ratio, least=target)} | {build_ratio} |",
         flush=True,
     )
     return ratio
@@ -172,7 +176,7 @@ def main():
             )
             print("| --- | ---: | ---: | ---: | --- | ---: | ---: | ---: | ---: |")
             ratios = [compare(name, models[name](), each, options.all_peers) for name in chosen]
-            print(f"\nGeometric mean: {geometric_mean(ratios):.1f}x")
+            print(f"\nGeometric mean: {verdict(geometric_mean(ratios), least=mean)}")
 
 
 if __name__ == "__main__":

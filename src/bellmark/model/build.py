@@ -17,8 +17,7 @@ from bellmark.threads import spread
 
 class _Scan(NamedTuple):
     faulty: bool
-    # Some outcome is impossible, or some row needs rescaling.
-    untidy: bool
+    has_zeros: bool
     longest_row: int
 
 
@@ -33,8 +32,9 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     scan = _scan(draft, normalize)
     if scan.faulty:
         _refuse_problems(draft, minimize, normalize)
-    if scan.untidy:
-        draft = _tidy(draft)
+    if scan.has_zeros:
+        draft = _without_zeros(draft)
+        scan = _scan(draft, normalize)
 
     successor = next_state = frozen(draft.next_state)
     if draft.terminated is not None and draft.terminated.any():
@@ -67,6 +67,7 @@ def _refuse_problems(draft: Draft, minimize: bool, normalize: bool) -> None:
 
 
 def _scan(draft: Draft, normalize: bool) -> _Scan:
+    """Check the rows, and rescale the sound ones in place."""
     probability, pair_count = draft.probability, len(draft.pair_action)
     pieces = spread(
         _scan_rows,
@@ -91,19 +92,27 @@ def _scan_rows(
     state_count: int,
     allowed_miss: float,
 ) -> tuple[bool, bool, int]:
-    faulty = untidy = False
-    longest, first = 0, unsigned(first_outcome[start])
-    for outcome in range(first, unsigned(first_outcome[stop])):
-        faulty |= (probability[outcome] < 0) | (next_state[outcome] >= state_count)
-        untidy |= probability[outcome] == 0
+    first, end = unsigned(first_outcome[start]), unsigned(first_outcome[stop])
+    not_positive = negative = longest = 0
+    furthest = np.uint32(0)
+    for outcome in range(first, end):
+        not_positive += not probability[outcome] > 0
+        negative += not probability[outcome] >= 0
+        furthest = max(furthest, next_state[outcome])
+    if negative or furthest >= state_count:
+        return True, False, 0
     for pair in range(unsigned(start + 1), unsigned(stop + 1)):
         last = unsigned(first_outcome[pair])
-        total = _row_sum(probability, first, last)
-        if _needs_rescaling(total, last - first):
-            untidy = True
-            faulty |= total == 0 or not abs(total - 1) <= allowed_miss
-        longest, first = max(longest, signed(last - first)), last
-    return faulty, untidy, longest
+        total, length = _row_sum(probability, first, last), signed(last - first)
+        # A row that misses by rounding alone is left, so a saved model reads back the same. Either
+        # way, the exact sum of a row of n ends within 3n roundings of 1.
+        if abs(total - 1) > 2 * ROUNDING and abs(total - 1) > 2 * ROUNDING * length:
+            if total == 0 or abs(total - 1) > allowed_miss:
+                return True, False, 0
+            for outcome in range(first, last):
+                probability[outcome] /= total
+        longest, first = max(longest, length), last
+    return False, not_positive > 0, longest
 
 
 @inlined
@@ -125,17 +134,10 @@ def _long_sum(numbers: Floats) -> float:
     return total
 
 
-@inlined
-def _needs_rescaling(total: float, length: int) -> bool:
-    # A row that misses by rounding alone is left, so a saved model reads back the same. Either
-    # way, the exact sum of a row of n ends within 3n roundings of 1.
-    return not abs(total - 1) <= 2 * ROUNDING * signed(length)
-
-
-def _tidy(draft: Draft) -> Draft:
-    """Drop impossible outcomes and rescale rows, in place."""
+def _without_zeros(draft: Draft) -> Draft:
+    """Drop the impossible outcomes, in place."""
     per_outcome, ends = draft.reward_per_outcome, draft.terminated
-    kept = _tidy_rows(
+    kept = _drop_zeros(
         draft.first_outcome,
         draft.next_state,
         draft.probability,
@@ -152,23 +154,22 @@ def _tidy(draft: Draft) -> Draft:
 
 
 @kernel
-def _tidy_rows(
+def _drop_zeros(
     first_outcome: Indices, next_state: Indices, probability: Floats, reward: Floats, ends: Flags
 ) -> int:
     kept = outcome = unsigned(0)
     for pair in range(1, len(first_outcome)):
-        first, last = kept, unsigned(first_outcome[pair])
+        last = unsigned(first_outcome[pair])
         while outcome < last:
-            next_state[kept], probability[kept] = next_state[outcome], probability[outcome]
-            if len(reward):
-                reward[kept] = reward[outcome]
-            if len(ends):
-                ends[kept] = ends[outcome]
-            kept, outcome = kept + unsigned(probability[outcome] != 0), outcome + unsigned(1)
-        first_outcome[pair], total = kept, _row_sum(probability, first, kept)
-        if _needs_rescaling(total, kept - first):
-            for entry in range(first, kept):
-                probability[entry] /= total
+            if probability[outcome] != 0:
+                next_state[kept], probability[kept] = next_state[outcome], probability[outcome]
+                if len(reward):
+                    reward[kept] = reward[outcome]
+                if len(ends):
+                    ends[kept] = ends[outcome]
+                kept += unsigned(1)
+            outcome += unsigned(1)
+        first_outcome[pair] = kept
     return kept
 
 

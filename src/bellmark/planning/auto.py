@@ -82,7 +82,7 @@ class Auto(PolicyIteration):
             affordable = ORDERING_PASSES * problem.work < 100 * evaluator.chain.work
             if unmixed and affordable and (step := self._try_outwards(values, greedy, goal)):
                 return step
-            correction = evaluator.unordered()
+            correction = evaluator.cheaply()
         if correction is None and (step := self._try_outwards(values, greedy, goal)):
             return step
         values += evaluator.solve() if correction is None else correction

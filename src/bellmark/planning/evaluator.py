@@ -1,9 +1,10 @@
 """Evaluate one policy after another, each by the cheapest means that has worked so far."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 from bellmark.arrays import Choices, Floats
-from bellmark.planning.chain import Chains, Sweeps
+from bellmark.planning.chain import Chain, Chains, Sweeps
 from bellmark.planning.elimination import Band, solve_sparse
 from bellmark.planning.krylov import Effort, Krylov
 from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
@@ -33,7 +34,12 @@ class Evaluator:
         self.work, self.description = 0, ""
         # The share of the error that a sweep left, once that proved too slow.
         self.slow_rate = 0.0
-        self._needs_order, self._flows, self._krylov_failed = False, True, False
+        self._cheap_orders: list[Callable[[Chain], Ordering | None]] = [
+            lambda chain: natural_order(len(chain.first)),
+            partial(flow_order, likeliest_only=False),
+        ]
+        self._kept_order: Ordering | None = None
+        self._flows, self._krylov_failed = True, False
         # What iterating is expected to cost, in sweeps.
         self._sweeps_expected = 20
 
@@ -51,7 +57,7 @@ class Evaluator:
         self.chain = self._chains.of(choices)
 
     def solve(self) -> Floats:
-        for means in self.by_sweeps, self.unordered, self._by_ordered_krylov:
+        for means in self.by_sweeps, self.cheaply, self._by_long_try:
             if (values := means()) is not None:
                 return values
         self._did("sparse elimination", self._sweeps_expected * self.chain.work)
@@ -78,18 +84,24 @@ class Evaluator:
         self._did(f"{sweeps.count} sweeps", sweeps.count * chain.work)
         return sweeps.extrapolated()
 
-    def unordered(self) -> Floats | None:
-        """None unless the model's own order of states serves."""
+    def cheaply(self) -> Floats | None:
+        """None unless a band, or an order that the chain itself suggests, serves."""
         values = self._by_elimination()
-        if values is None and not self._needs_order:
-            values = self._by_krylov(natural_order(len(self.chain.first)), SHORT_TRY)
-            self._needs_order = values is None
+        while values is None and self._cheap_orders:
+            kept = self._kept_order
+            ordering = kept or self._cheap_orders[0](self.chain)
+            values = None if ordering is None else self._by_krylov(ordering, SHORT_TRY)
+            # An order that made short work of one policy is likely to suit the next.
+            suited = values is not None and self._krylov.iterations <= 2
+            self._kept_order = ordering if suited else None
+            if values is None and kept is None:
+                del self._cheap_orders[0]
         return values
 
-    def _by_ordered_krylov(self) -> Floats | None:
+    def _by_long_try(self) -> Floats | None:
         if self._krylov_failed:
             return None
-        flow = flow_order(self.chain) if self._flows else None
+        flow = flow_order(self.chain, likeliest_only=True) if self._flows else None
         self._flows = flow is not None
         values = self._by_krylov(flow or self.ordering, LONG_TRY)
         self._krylov_failed = values is None

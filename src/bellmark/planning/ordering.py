@@ -5,13 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import Flags, Floats, Indices, signed, unsigned
-from bellmark.jit import kernel
+from bellmark.jit import inlined, kernel
 from bellmark.planning.chain import Chain
 from bellmark.planning.problem import Problem, pairs
 from bellmark.threads import LARGEST_SHARE, spread
-
-# A chain has a flow if, on average, this share of a state's moves go to one successor.
-DOMINANT_SHARE = 0.7
 
 
 class Ordering(NamedTuple):
@@ -28,45 +25,71 @@ def natural_order(state_count: int) -> Ordering:
     return Ordering(rank[:-1], rank, np.array([0, state_count], np.uint32))
 
 
-def flow_order(chain: Chain) -> Ordering | None:
-    """Each state after its likeliest successor, if the chain mostly goes that way."""
+def flow_order(chain: Chain, likeliest_only: bool) -> Ordering | None:
+    """Each state after its successors, or after its likeliest one, as far as cycles allow.
+
+    None unless most of the chain's moves then lead to earlier states.
+    """
     count = len(chain.first)
-    likeliest, order = np.empty(count, np.uint32), np.empty(count, np.uint32)
-    if sum(spread(_find_likeliest, count, chain.work, chain, likeliest)) < DOMINANT_SHARE * count:
-        return None
+    order, stack, cursor = np.empty((3, count), np.uint32)
     rank = np.full(count + 1, count + 1, np.uint32)
     rank[count] = count
-    _follow(likeliest, order, rank)
-    return Ordering(order, rank, np.array([0, count], np.uint32))
+    _search_depth_first(chain, likeliest_only, stack, cursor, order, rank)
+    against = sum(spread(_share_against, count, chain.work, chain, rank)) / count
+    if against > (0.3 if likeliest_only else 0.05):
+        return None
+    return Ordering(order.copy(), rank, np.array([0, count], np.uint32))
 
 
 @kernel
-def _find_likeliest(start: int, stop: int, chain: Chain, likeliest: Indices) -> float:
-    """Gives the sum, over states, of the likeliest move's share of all moves elsewhere."""
-    shares = 0.0
-    for state in range(start, stop):
-        likeliest[state], highest, leaving = state, 0.0, 0.0
-        for outcome in range(chain.first[state], chain.last[state]):
-            chance = chain.probability[outcome] if chain.successor[outcome] != state else 0.0
-            leaving += chance
-            if chance > highest:
-                likeliest[state], highest = chain.successor[outcome], chance
-        shares += highest / leaving if leaving else 1.0
-    return shares
-
-
-@kernel
-def _follow(likeliest: Indices, order: Indices, rank: Indices) -> None:
-    """Walk from each state to one already seen, then place the walk in reverse."""
+def _search_depth_first(
+    chain: Chain,
+    likeliest_only: bool,
+    stack: Indices,
+    cursor: Indices,
+    order: Indices,
+    rank: Indices,
+) -> None:
+    """A rank beyond the end's marks a state not yet seen."""
     count, placed = len(order), 0
     for origin in range(count):
-        state, length = origin, 0
-        while rank[state] > count:
-            rank[state], state, length = 0, signed(likeliest[state]), length + 1
-        state = origin
-        for place in range(placed + length - 1, placed - 1, -1):
-            order[place], rank[state], state = state, place, signed(likeliest[state])
-        placed += length
+        depth, coming = 0, origin
+        while depth or rank[coming] > count:
+            if rank[coming] > count:
+                rank[coming], stack[depth] = 0, coming
+                cursor[depth] = _likeliest(chain, coming) if likeliest_only else chain.first[coming]
+                depth += 1
+            state, outcome = stack[depth - 1], cursor[depth - 1]
+            if outcome < chain.last[state]:
+                coming = signed(chain.successor[outcome])
+                cursor[depth - 1] = chain.last[state] if likeliest_only else outcome + 1
+            else:
+                order[placed], rank[state] = state, placed
+                placed, depth = placed + 1, depth - 1
+
+
+@inlined
+def _likeliest(chain: Chain, state: int) -> int:
+    """The likeliest outcome that leaves a state."""
+    likeliest, highest = signed(chain.last[state]), 0.0
+    for outcome in range(chain.first[state], chain.last[state]):
+        if chain.probability[outcome] > highest and chain.successor[outcome] != state:
+            likeliest, highest = signed(outcome), chain.probability[outcome]
+    return likeliest
+
+
+@kernel
+def _share_against(start: int, stop: int, chain: Chain, rank: Indices) -> float:
+    """The sum, over states, of the share of their moves elsewhere that lead to later states."""
+    total, end = 0.0, len(rank) - 1
+    for state in range(start, stop):
+        later = leaving = 0.0
+        for outcome in range(chain.first[state], chain.last[state]):
+            place = rank[chain.successor[outcome]]
+            later += chain.probability[outcome] * (rank[state] < place < end)
+            leaving += chain.probability[outcome] * (place != rank[state])
+        total += later / leaving if leaving else 0.0
+    return total
 
 
 def backward_order(problem: Problem) -> Ordering:
@@ -132,14 +155,13 @@ def _link(
         last = problem.first_outcome[problem.first_pair[state + 1]]
         for outcome in range(unsigned(first), unsigned(last)):
             successor = unsigned(problem.successor[outcome])
-            is_new = latest[successor] != state
-            latest[successor] = state
-            if len(predecessors):
-                place = starts[successor + unsigned(1)] + is_new
-                starts[successor + unsigned(1)] = place
-                predecessors[unsigned(place - 1)] = state
-            else:
-                starts[successor + unsigned(2)] += is_new
+            if latest[successor] != state:
+                latest[successor] = state
+                if len(predecessors):
+                    predecessors[starts[successor + unsigned(1)]] = state
+                    starts[successor + unsigned(1)] += 1
+                else:
+                    starts[successor + unsigned(2)] += 1
 
 
 @kernel
