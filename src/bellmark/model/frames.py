@@ -1,0 +1,28 @@
+"""Names as a column of a Polars frame."""
+
+import numpy as np
+import polars as pl
+
+from bellmark.arrays import Integers
+from bellmark.model.names import Names
+
+
+def name_column(title: str, names: Names, positions: Integers | None = None) -> pl.Series:
+    """The names at these positions, or all of them. A negative position gives a null.
+
+    Integers stay integers. Any other name, such as a tuple, becomes its `str`.
+    """
+    if (integers := names.integers) is not None:
+        column = pl.Series(title, integers, pl.Int64)
+    elif all(map(_fits_int64, names)):
+        column = pl.Series(title, list(map(int, names)), pl.Int64)
+    else:
+        column = pl.Series(title, list(map(str, names)), pl.String)
+    if positions is None:
+        return column
+    index = pl.Series(positions)
+    return column.gather(index.set(index < 0, None))
+
+
+def _fits_int64(name: object) -> bool:
+    return (type(name) is int or isinstance(name, np.integer)) and -(2**63) <= int(name) < 2**63
