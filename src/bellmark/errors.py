@@ -39,3 +39,7 @@ class NotConverged(BellmarkError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class LossyWrite(UserWarning):
+    """A file was written, but its format cannot hold all of the model."""

@@ -10,6 +10,7 @@ import numpy as np
 from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows, unsigned
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
+from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 
 # Rows are indexed with 32 bits.
@@ -38,6 +39,22 @@ class Draft:
     reward_per_outcome: bool = False
     terminated: Flags | None = None
     place: Place | None = None
+
+    @classmethod
+    def of(cls, mdp: MDP) -> Draft:
+        """The draft that builds this model again. It shares the model's arrays."""
+        return cls(
+            mdp.states,
+            mdp.action_names,
+            mdp.rows.first_pair,
+            mdp.pair_action,
+            mdp.rows.first_outcome,
+            mdp.next_state,
+            mdp.rows.probability,
+            mdp.pair_reward if mdp.outcome_reward is None else mdp.outcome_reward,
+            mdp.outcome_reward is not None,
+            mdp.terminated,
+        )
 
     def with_pairs(self, pairs: Integers, first_pair: Indices) -> Draft:
         """The draft with only these pairs, in this order."""

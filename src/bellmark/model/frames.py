@@ -1,10 +1,9 @@
 """Names as a column of a Polars frame."""
 
-import numpy as np
 import polars as pl
 
 from bellmark.arrays import Integers
-from bellmark.model.names import Names
+from bellmark.model.names import Names, is_integer
 
 
 def name_column(title: str, names: Names, positions: Integers | None = None) -> pl.Series:
@@ -14,7 +13,7 @@ def name_column(title: str, names: Names, positions: Integers | None = None) -> 
     """
     if (integers := names.integers) is not None:
         column = pl.Series(title, integers, pl.Int64)
-    elif all(map(_fits_int64, names)):
+    elif all(map(is_integer, names)):
         column = pl.Series(title, list(map(int, names)), pl.Int64)
     else:
         column = pl.Series(title, list(map(str, names)), pl.String)
@@ -22,7 +21,3 @@ def name_column(title: str, names: Names, positions: Integers | None = None) -> 
         return column
     index = pl.Series(positions)
     return column.gather(index.set(index < 0, None))
-
-
-def _fits_int64(name: object) -> bool:
-    return (type(name) is int or isinstance(name, np.integer)) and -(2**63) <= int(name) < 2**63

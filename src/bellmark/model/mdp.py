@@ -157,9 +157,9 @@ class MDP:
         live = self.ended if self.ended.all() else ~self.ended
         return frozen(live / np.float64(np.count_nonzero(live)))
 
-    def with_start(self, start: Start) -> MDP:
+    def with_start(self, start: Start, normalize: bool = False) -> MDP:
         """The same model from another state or distribution."""
-        return replace(self, given_start=start_distribution(self.states, start))
+        return replace(self, given_start=start_distribution(self.states, start, normalize))
 
     @property
     def nbytes(self) -> int:

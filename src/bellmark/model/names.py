@@ -30,7 +30,10 @@ class Names(Sequence[Any]):
         elif isinstance(names, range) and names.step > 0:
             self._names = names
         elif isinstance(names, np.ndarray) and _ascending_integers(names):
-            self._names = frozen(names.astype(np.int64))
+            gapless = len(names) > 0 and int(names[-1]) - int(names[0]) == len(names) - 1
+            self._names = (
+                range(names[0], int(names[-1]) + 1) if gapless else frozen(names.astype(np.int64))
+            )
         else:
             self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
 
@@ -107,6 +110,31 @@ class Names(Sequence[Any]):
 def _ascending_integers(array: np.ndarray[Any, Any]) -> bool:
     fits = array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64)
     return fits and array.ndim == 1 and bool(np.all(array[1:] > array[:-1]))
+
+
+def is_integer(name: object) -> bool:
+    """Whether a name can be kept in an int64 array."""
+    return (type(name) is int or isinstance(name, np.integer)) and -(2**63) <= int(name) < 2**63
+
+
+def plain_name(name: Any) -> Any:
+    """A name with Python's numbers for NumPy's, and tuples for lists."""
+    if isinstance(name, np.generic | np.ndarray):
+        name = name.tolist()
+    return tuple(map(plain_name, name)) if type(name) in (list, tuple) else name
+
+
+def collect_names(mentions: Sequence[Hashable]) -> tuple[Names, Integers]:
+    """The distinct names in a list, and the position among them of each entry.
+
+    Integers ascend; any other names keep the order in which they first appear.
+    """
+    if all(map(is_integer, mentions)):
+        distinct, positions = np.unique(np.array(mentions, np.int64), return_inverse=True)
+        return Names(distinct), positions
+    seen: dict[Hashable, int] = {}
+    positions = np.array([seen.setdefault(name, len(seen)) for name in mentions], np.int64)
+    return Names(seen), positions
 
 
 def listing(names: Sequence[Any], most: int = 8) -> str:

@@ -55,11 +55,15 @@ class _Inspection:
         allowed_miss = np.inf if self.normalize else SUM_TOLERANCE
         leaking = (self.sums == 0) | ~(np.abs(self.sums - 1) <= allowed_miss) | np.isinf(self.sums)
         left = np.bincount(self.state_of, self.available, len(draft.states))
-        yield from _each(draft.next_state >= len(draft.states), self.stray)
-        yield from _each(improper, self.improper)
-        yield from _each(np.isnan(draft.reward) | (draft.reward == -self.barring), self.bad_reward)
-        yield from _each(leaking & self.available & ~_any_in_pair(draft, improper), self.leak)
-        yield from _each((left == 0) & (np.diff(draft.first_pair) > 0), self.stranded)
+        yield from describe_each(draft.next_state >= len(draft.states), self.stray)
+        yield from describe_each(improper, self.improper)
+        yield from describe_each(
+            np.isnan(draft.reward) | (draft.reward == -self.barring), self.bad_reward
+        )
+        yield from describe_each(
+            leaking & self.available & ~_any_in_pair(draft, improper), self.leak
+        )
+        yield from describe_each((left == 0) & (np.diff(draft.first_pair) > 0), self.stranded)
 
     def stray(self, outcome: int) -> str:
         return self.at(
@@ -117,7 +121,8 @@ class _Inspection:
         return f"{self.draft.place(outcomes)}: {sentence}"
 
 
-def _each(faulty: Flags, describe: Callable[[int], str]) -> Iterator[str]:
+def describe_each(faulty: Flags, describe: Callable[[int], str]) -> Iterator[str]:
+    """A message for each of the first faults, and a count of the rest."""
     positions = np.flatnonzero(faulty)
     yield from map(describe, positions[:MOST_LISTED].tolist())
     if len(positions) > MOST_LISTED:
