@@ -1,6 +1,14 @@
 from .errors import BellmarkError as BellmarkError
+from .errors import LossyWrite as LossyWrite
 from .errors import ModelError as ModelError
 from .errors import NotConverged as NotConverged
+from .formats.environments import from_gymnasium as from_gymnasium
+from .formats.model_table import from_frame as from_frame
+from .formats.models import read as read
+from .formats.models import write as write
+from .formats.state_tables import read_policy as read_policy
+from .formats.state_tables import read_start as read_start
+from .formats.state_tables import read_values as read_values
 from .model.builders import from_arrays as from_arrays
 from .model.builders import from_pairs as from_pairs
 from .model.criteria import Discounted as Discounted

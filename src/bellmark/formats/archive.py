@@ -1,0 +1,197 @@
+"""A whole model as an .npz: its arrays as they lie in memory, and a JSON header. No pickle."""
+
+import json
+import math
+import os
+import tokenize
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from bellmark.arrays import Indices, owners
+from bellmark.errors import ModelError
+from bellmark.formats.files import PathLike, reading, replacing
+from bellmark.formats.source import Source
+from bellmark.model.draft import Draft, require_size
+from bellmark.model.mdp import MDP
+from bellmark.model.names import Names, plain_name
+
+VERSION = 1
+# Deflate can pack no tighter, so an array that claims more bytes than this allows is not there.
+_MOST_COMPRESSION = 1032
+
+_DTYPES = {
+    "header": np.uint8,
+    "states": np.int64,
+    "actions": np.int64,
+    "first_pair": np.uint32,
+    "pair_action": np.uint32,
+    "first_outcome": np.uint32,
+    "next_state": np.uint32,
+    "probability": np.float64,
+    "reward": np.float64,
+    "terminated": np.bool_,
+    "start": np.float64,
+}
+# What zipfile, NumPy and json raise on bytes that are not what they should be.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+    EOFError,
+    KeyError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+def write_archive(mdp: MDP, path: PathLike) -> None:
+    draft = Draft.of(mdp)
+    header: dict[str, Any] = {
+        "format": "bellmark.mdp",
+        "version": VERSION,
+        "minimize": mdp.minimize,
+        "reward_per_outcome": draft.reward_per_outcome,
+    }
+    header |= {"terminated": draft.terminated is not None, "start": mdp.given_start is not None}
+    arrays = {key: getattr(draft, key) for key in _DTYPES if key in vars(draft)}
+    arrays["start"] = mdp.given_start
+    for key, names in ("states", mdp.states), ("actions", mdp.action_names):
+        arrays[key] = names.integers
+        if arrays[key] is None:
+            header[key] = list(names)
+    arrays["header"] = np.frombuffer(json.dumps(header, default=_jsonable).encode(), np.uint8)
+    with replacing(path) as file:
+        kept: dict[str, Any] = {
+            key: np.asarray(a, _DTYPES[key]) for key, a in arrays.items() if a is not None
+        }
+        np.savez(file, allow_pickle=False, **kept)
+
+
+def _jsonable(name: Any) -> Any:
+    if isinstance(name, np.integer | np.floating | np.bool_):
+        return name.item()
+    raise ModelError(
+        f"The name {name!r} cannot be saved. Use strings, numbers, None, or tuples of them."
+    )
+
+
+def read_archive(path: PathLike) -> Source:
+    with reading(path) as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _Reader(archive, os.fstat(file.fileno()).st_size, str(path)).source()
+        except ModelError:
+            raise
+        except _DAMAGE as error:
+            raise ModelError(
+                f"{path} is damaged, or is not a Bellmark model: {error}. Write it again."
+            ) from None
+
+
+class _Reader:
+    """Kernels check no indices, so every offset is checked here."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int, path: str) -> None:
+        self.archive, self.size, self.path = archive, size, path
+
+    def source(self) -> Source:
+        header = self.header()
+        states, actions = self.names("states", header), self.names("actions", header)
+        first_pair = self.offsets("first_pair", len(states))
+        pair_count = int(first_pair[-1])
+        first_outcome = self.offsets("first_outcome", pair_count)
+        count = int(first_outcome[-1])
+        pair_action = self.array("pair_action", pair_count)
+        _require(pair_count > 0 and pair_action.max() < len(actions), "an action has no name")
+        _require(_actions_differ(first_pair, pair_action), "a state has the same action twice")
+        per_outcome = bool(header["reward_per_outcome"])
+        draft = Draft(
+            states,
+            actions,
+            first_pair,
+            pair_action,
+            first_outcome,
+            self.array("next_state", count),
+            self.array("probability", count),
+            self.array("reward", count if per_outcome else pair_count),
+            per_outcome,
+            self.array("terminated", count) if header["terminated"] else None,
+            place=lambda _: self.path,
+        )
+        _require(draft.next_state.max(initial=0) < len(states), "a next state does not exist")
+        start = self.array("start", len(states)) if header["start"] else None
+        return Source(draft, bool(header["minimize"]), start)
+
+    def header(self) -> Any:
+        if not self.has("header"):
+            raise ModelError(
+                f"{self.path} was not written by Bellmark. Load your own arrays with numpy.load, "
+                "and pass them to from_arrays or from_pairs."
+            )
+        header = json.loads(self.array("header").tobytes())
+        _require(header["format"] == "bellmark.mdp", f"it holds a {header['format']!r}")
+        if header["version"] > VERSION:
+            raise ModelError(
+                f"{self.path} has format version {header['version']}, and this Bellmark reads "
+                f"up to {VERSION}. Upgrade Bellmark."
+            )
+        return header
+
+    def has(self, key: str) -> bool:
+        return f"{key}.npy" in self.archive.namelist()
+
+    def array(self, key: str, length: int | None = None) -> NDArray[Any]:
+        """An array, once its claimed size is known to be there and to be the one expected."""
+        _require(self.has(key), f"{key} is missing")
+        entry = self.archive.getinfo(f"{key}.npy")
+        packing = 1 if entry.compress_type == zipfile.ZIP_STORED else _MOST_COMPRESSION
+        with self.archive.open(entry) as member:
+            npy.read_magic(member)
+            shape, _, dtype = npy.read_array_header_1_0(member)
+            _require(dtype == _DTYPES[key], f"{key} has the type {dtype}")
+            claimed = member.tell() + math.prod(shape) * dtype.itemsize
+            fits = len(shape) == 1 and length in (None, shape[0])
+            _require(
+                fits and claimed == entry.file_size <= self.size * packing,
+                f"{key} claims the shape {shape}",
+            )
+            member.seek(0)
+            return npy.read_array(member, allow_pickle=False)
+
+    def offsets(self, key: str, rows: int) -> Indices:
+        starts = self.array(key, rows + 1)
+        _require(starts[0] == 0 and np.all(starts[1:] >= starts[:-1]), f"{key} does not ascend")
+        require_size(int(starts[-1]), "transitions")
+        return starts
+
+    def names(self, key: str, header: Any) -> Names:
+        names = Names(map(plain_name, header[key]) if key in header else self.array(key))
+        names.require_distinct(key.removesuffix("s"))
+        return names
+
+
+def _actions_differ(first_pair: Indices, pair_action: Indices) -> bool:
+    # Actions ascend within each state as a rule, and seeing that takes little memory.
+    ascends = np.ones(len(pair_action) + 1, np.bool_)
+    np.greater(pair_action[1:], pair_action[:-1], out=ascends[1:-1])
+    ascends[first_pair] = True
+    if ascends.all():
+        return True
+    keys = owners(first_pair).astype(np.int64)
+    keys <<= 32
+    keys |= pair_action
+    keys.sort()
+    return bool(np.all(keys[1:] != keys[:-1]))
+
+
+def _require(holds: bool | np.bool_, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

@@ -1,0 +1,46 @@
+"""Models in and out of files. Polars is loaded only for a table."""
+
+from bellmark.formats.archive import read_archive, write_archive
+from bellmark.formats.files import MODEL_FORMATS, PathLike, format_of, require_writable
+from bellmark.formats.source import Source
+from bellmark.model.mdp import MDP, Start
+
+
+def read(
+    path: PathLike,
+    *,
+    minimize: bool | None = None,
+    start: Start | None = None,
+    normalize: bool = False,
+    sheet: str | None = None,
+) -> MDP:
+    """A model from a table (csv, tsv, txt, each also gzipped; xlsx, parquet, json) or an .npz.
+
+    A table has the columns `state`, `action`, `next_state`, `probability`, and `reward` or `cost`;
+    `terminated` is optional. Costs are minimised unless `minimize` says otherwise. `sheet` chooses
+    among a workbook's sheets. A `ModelError` holds all that is wrong in its `problems`.
+    """
+    return read_source(path, sheet).build(minimize=minimize, start=start, normalize=normalize)
+
+
+def read_source(path: PathLike, sheet: str | None = None) -> Source:
+    """What a file says, before its probabilities are checked."""
+    if format_of(path) == ".npz":
+        return read_archive(path)
+    from bellmark.formats.model_table import read_model_table
+
+    return read_model_table(path, sheet)
+
+
+def write(mdp: MDP, path: PathLike) -> None:
+    """Save a model in the format that the extension names, whole or not at all.
+
+    An .npz keeps everything. A table warns, with `LossyWrite`, of what it cannot hold.
+    """
+    require_writable(path, MODEL_FORMATS)
+    if format_of(path) == ".npz":
+        write_archive(mdp, path)
+    else:
+        from bellmark.formats.model_table import write_model_table
+
+        write_model_table(mdp, path)

@@ -1,0 +1,57 @@
+"""Read or write a table of any kind, in the format that its file's name gives."""
+
+import gzip
+from typing import IO, cast
+
+import polars as pl
+
+from bellmark.errors import ModelError
+from bellmark.formats.files import (
+    SEPARATOR_OF,
+    TABLE_FORMATS,
+    PathLike,
+    format_of,
+    replacing,
+    require_writable,
+)
+from bellmark.formats.frames import read_json, read_parquet
+from bellmark.formats.header import Columns
+from bellmark.formats.table import Table
+from bellmark.formats.text import read_text, write_text
+
+WORKBOOK_FORMATS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_table(path: PathLike, columns: Columns, sheet: str | None = None) -> Table:
+    """The wanted columns of a file, less its empty rows. An unknown extension is taken for text."""
+    kind = format_of(path)
+    if kind in WORKBOOK_FORMATS:
+        from bellmark.formats.workbook import read_workbook
+
+        table = read_workbook(path, columns, sheet)
+    else:
+        table = {".parquet": read_parquet, ".json": read_json}.get(kind, read_text)(path, columns)
+    table = table.without_empty_rows()
+    if not len(table):
+        raise ModelError(*table.problems, f"{table.source} has no rows below its header.")
+    return table
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Replace a file with a table, whole or not at all."""
+    require_writable(path, TABLE_FORMATS)
+    kind = format_of(path)
+    with replacing(path) as file:
+        if kind == ".xlsx":
+            from bellmark.formats.workbook import write_workbook
+
+            write_workbook(frame, file)
+        elif kind == ".parquet":
+            frame.write_parquet(file)
+        elif kind == ".json":
+            frame.write_json(file)
+        elif kind in SEPARATOR_OF:
+            write_text(frame, file, SEPARATOR_OF[kind])
+        else:
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+                write_text(frame, cast(IO[bytes], packed), SEPARATOR_OF[kind.removesuffix(".gz")])

@@ -1,0 +1,71 @@
+"""Policies, start distributions and final values from files."""
+
+import pytest
+
+import bellmark as bm
+
+
+@pytest.fixture
+def mdp():
+    choices = {"stay": [(1.0, "a", 1.0)], 2: [(1.0, "end", 0.0)]}
+    return bm.from_gymnasium({"a": choices, "1": {2: [(1.0, (0, 1), 0.0)]}, (0, 1): choices})
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(text, name="p.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return file
+
+
+def test_names_are_matched_by_spelling(mdp, file):
+    path = file('State,Action,value\na,stay,3\n1,2.0,3\n"(0, 1)",2,3\nend,,0\n')
+    assert dict(bm.read_policy(path, mdp)) == {"a": "stay", "1": 2, (0, 1): 2, "end": None}
+
+
+def test_a_stochastic_policy(mdp, file):
+    path = file("state;action;probability\na;stay;25%\na;2;0,75\n(0, 1);2;1\nend;;\n")
+    assert bm.read_policy(path, mdp)["a"] == {"stay": 0.25, 2: 0.75}
+
+
+def test_a_policy_by_step(mdp, file):
+    path = file("state;action;step\na;2;1\n(0, 1);2;1\na;stay;0\n(0, 1);2;0\n")
+    policy = bm.read_policy(path, mdp)
+    assert (policy.steps, policy["a"], policy.at(1)["a"]) == (2, "stay", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("state,action\nedn,stay\nends,stay\n", "line 2: .*'edn'. The model has no such state"),
+        ("state,action\na,stey\n", "line 2: .*Did you mean 'stay'"),
+        ("state,action\n1,stay\n", "line 2: the action of state '1' is 'stay'. Give one of 2"),
+        ("state,action\na,\n", "line 2: the action of state 'a' is blank"),
+        ("state,action\nend,stay\n", "Leave it blank"),
+        ("state,action\na,stay\na,2\n", "line 3: .*has a row already"),
+        ("state,action\na,stay\n", r"p.csv: the policy has no action for state \(0, 1\)"),
+        ("state,action\nend,\n", "the policy has no action for states"),
+        ("state,action,probability\na,stay,-1\n", "line 2: .*from 0 to 1"),
+        ("state;action;probability\na;stay;.5\n(0, 1);2;1\n", "in state 'a' sum to 0.5"),
+        ("state,action,step\na,stay,0\na,stay,1e12\n", "line 3: .*with no gap"),
+    ],
+)
+def test_a_wrong_policy_is_refused(mdp, file, text, message):
+    with pytest.raises(bm.ModelError, match=message):
+        bm.read_policy(file(text), mdp)
+
+
+def test_a_start_and_final_values(mdp, file):
+    assert list(bm.read_start(file("state,probability\n1,1\n"), mdp)) == [0, 1, 0, 0]
+    assert list(bm.read_values(file("state,value\n1,-2.5\na,4\n"), mdp)) == [4, -2.5, 0, 0]
+    with pytest.raises(bm.ModelError, match=r"p\.csv: the start probabilities sum to 0\.5"):
+        bm.read_start(file("state,probability\na,0.5\n"), mdp)
+
+
+def test_the_clinicians_policy(reference):
+    mdp = bm.read(reference / "icu-sepsis/transitions.parquet")
+    policy = bm.read_policy(reference / "icu-sepsis/clinicians.csv", mdp)
+    assert (len(mdp.states), mdp.transition_count) == (716, 1_528_600)
+    assert policy[0][5] == pytest.approx(0.3904494382022472)
