@@ -134,7 +134,8 @@ class MDP:
     @cached_property
     def terminal(self) -> Flags:
         """For each state, whether it has no actions."""
-        return frozen(self.rows.first_pair[1:] == self.rows.first_pair[:-1])
+        terminal: Flags = self.rows.first_pair[1:] == self.rows.first_pair[:-1]
+        return frozen(terminal)
 
     @property
     def terminal_states(self) -> list[Any]:

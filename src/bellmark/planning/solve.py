@@ -63,11 +63,7 @@ def solve(
     Under a `Horizon`, every method comes to backward induction.
     """
     _require_problem(mdp, criterion)
-    if method not in METHODS:
-        raise ModelError(
-            f"There is no method {method!r}.{did_you_mean(method, list(METHODS))} "
-            f"The methods are {', '.join(METHODS)}."
-        )
+    require_method(method)
     if max_iterations is not None and not max_iterations >= 1:
         raise ModelError(f"max_iterations is {max_iterations!r}, but must be at least 1.")
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress, max_iterations)
@@ -147,6 +143,14 @@ def greedy(mdp: MDP, values: Any, criterion: Criterion, *, minimize: bool | None
     backup = Backup(problem)
     backup(np.append(problem.sign * _values_of(mdp, values, "values"), 0))
     return Policy.from_table(mdp, backup.choices)
+
+
+def require_method(method: str) -> None:
+    if method not in METHODS:
+        raise ModelError(
+            f"There is no method {method!r}.{did_you_mean(method, list(METHODS))} "
+            f"The methods are {', '.join(METHODS)}."
+        )
 
 
 def _require_problem(mdp: MDP, criterion: Criterion) -> None:

@@ -1,0 +1,3 @@
+from bellmark.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The `bellmark` command. Commands import the library only when they run, for a quick --help."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from bellmark.cli.check import check
+from bellmark.cli.convert import convert
+from bellmark.cli.evaluate import evaluate
+from bellmark.cli.interrupts import exit_on_interrupt
+from bellmark.cli.session import reporting_errors
+from bellmark.cli.solve import solve
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in solve, evaluate, check, convert:
+    app.command()(reporting_errors(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bellmark {version('bellmark')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _bellmark(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Markov decision processes, from a table to a certified optimal policy."""
+
+
+def main() -> None:
+    exit_on_interrupt()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="bellmark")

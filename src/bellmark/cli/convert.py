@@ -1,0 +1,32 @@
+"""`bellmark convert`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import bellmark as bm
+from bellmark.cli import options
+from bellmark.cli.session import progress, say
+from bellmark.formats.files import MODEL_FORMATS
+
+
+def convert(
+    model: options.Model,
+    output: Annotated[
+        Path, Argument(metavar="OUTPUT", help="The file to write; its extension gives the format.")
+    ],
+    start: options.Start = None,
+    minimize: options.Minimize = None,
+    normalize: options.Normalize = False,
+    sheet: options.Sheet = None,
+) -> None:
+    """Write a model in another format."""
+    from bellmark.cli import inputs
+    from bellmark.show.results import describe_model
+
+    inputs.require_new(output, MODEL_FORMATS, model, start)
+    mdp = inputs.load_model(model, sheet, minimize, start, normalize)
+    with progress("Writing"):
+        bm.write(mdp, output)
+    say([f"Wrote {output}: {describe_model(mdp)}."])

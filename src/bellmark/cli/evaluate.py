@@ -1,0 +1,61 @@
+"""`bellmark evaluate`"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bellmark as bm
+from bellmark.cli import options
+
+UNIFORM = "uniform"
+
+
+def evaluate(
+    model: options.Model,
+    policy: Annotated[
+        str | None,
+        Argument(
+            metavar="POLICY",
+            help="A table of state, action and optionally probability and step; or 'uniform'.",
+        ),
+    ] = None,
+    named_policy: Annotated[
+        str | None, Option("--policy", metavar="FILE", help="The policy, given as an option.")
+    ] = None,
+    discount: options.Discount = None,
+    steps: options.Steps = None,
+    final: options.Final = None,
+    start: options.Start = None,
+    minimize: options.Minimize = None,
+    normalize: options.Normalize = False,
+    sheet: options.Sheet = None,
+    atol: options.Atol = None,
+    rtol: options.Rtol = None,
+    all_steps: options.AllSteps = False,
+    all_rows: options.AllRows = False,
+    style: options.Format = options.Style.table,
+    output: options.Output = None,
+) -> None:
+    """Find what a given policy is worth, with proven bounds."""
+    from bellmark.cli import inputs, outputs
+    from bellmark.planning.tolerance import tolerance_from
+
+    if bool(policy) == bool(named_policy):
+        raise bm.ModelError(f"Give one policy after the model: a file, or the word {UNIFORM}.")
+    given = str(policy or named_policy)
+    if given != UNIFORM:
+        inputs.require_readable(given)
+    criterion = inputs.criterion_from(discount, steps, final, all_steps)
+    tolerance_from(atol, rtol)
+    destination = outputs.Destination(style, output, all_rows, all_steps)
+    destination.require_possible(model, given, start, final)
+
+    mdp = inputs.load_model(model, sheet, minimize, start, normalize)
+    criterion = inputs.with_final(criterion, final, mdp)
+    if given == UNIFORM:
+        rule = bm.Policy.uniform(mdp)
+    else:
+        rule = bm.read_policy(given, mdp, normalize=normalize)
+    with outputs.iterating("Evaluating", criterion) as progress:
+        evaluation = bm.evaluate(mdp, rule, criterion, atol=atol, rtol=rtol, progress=progress)
+    destination.send(evaluation)

@@ -1,0 +1,95 @@
+"""From the command line's words to the library's objects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bellmark.arrays import Floats
+from bellmark.cli.session import announce_compiling, progress
+from bellmark.errors import ModelError
+from bellmark.formats.files import TABLE_FORMATS, format_of, reading, require_writable
+from bellmark.formats.models import read_source
+from bellmark.formats.source import Source
+from bellmark.model.criteria import Criterion, Discounted, Horizon
+from bellmark.model.draft import Draft
+from bellmark.model.mdp import MDP, start_distribution
+from bellmark.model.names import Names, did_you_mean
+
+GYMNASIUM = "gym:"
+
+
+def open_source(model: str, sheet: str | None) -> Source:
+    announce_compiling()
+    if not model.startswith(GYMNASIUM):
+        return read_source(model, sheet)
+    from bellmark.formats.environments import from_gymnasium
+
+    mdp = from_gymnasium(model.removeprefix(GYMNASIUM))
+    return Source(Draft.of(mdp), mdp.minimize, mdp.given_start)
+
+
+def load_model(
+    model: str, sheet: str | None, minimize: bool | None, start: str | None, normalize: bool
+) -> MDP:
+    with progress("Reading the model"):
+        source = open_source(model, sheet)
+        chances = start_from(start, source.draft.states, normalize)
+        return source.build(minimize=minimize, start=chances, normalize=normalize)
+
+
+def start_from(start: str | None, states: Names, normalize: bool) -> Floats | None:
+    """The distribution that --start names: a state by its spelling, or else a file."""
+    if start is None:
+        return None
+    if states.integers is None:
+        position = next((at for at, state in enumerate(states) if str(state) == start), None)
+    else:
+        position = states.find(int(start)) if start.removeprefix("-").isdecimal() else None
+    if position is not None:
+        return start_distribution(states, states[position])
+    if not Path(start).exists() and format_of(start) not in TABLE_FORMATS:
+        raise ModelError(
+            f"--start {start!r} is neither a state of the model nor a file."
+            + did_you_mean(start, states)
+        )
+    from bellmark.formats.state_tables import read_distribution
+
+    return read_distribution(start, states, normalize)
+
+
+def criterion_from(
+    discount: float | None, steps: int | None, final: Path | None, all_steps: bool
+) -> Criterion:
+    """The criterion, as yet without its final values, which need the model."""
+    if steps is not None:
+        if final is not None:
+            require_readable(final)
+        return Horizon(steps, 1.0 if discount is None else discount)
+    if final is not None or all_steps:
+        raise ModelError(f"{'--all-steps' if all_steps else '--final'} needs --horizon.")
+    if discount is None:
+        raise ModelError("Give a criterion, such as --discount 0.95 or --horizon 12.")
+    return Discounted(discount)
+
+
+def with_final(criterion: Criterion, final: Path | None, mdp: MDP) -> Criterion:
+    if final is None or not isinstance(criterion, Horizon):
+        return criterion
+    from bellmark.formats.state_tables import read_values
+
+    return replace(criterion, final=read_values(final, mdp))
+
+
+def require_readable(path: str | Path) -> None:
+    # To open a pipe and close it again would lose what it holds.
+    if not Path(path).is_fifo():
+        with reading(path):
+            pass
+
+
+def require_new(output: Path, formats: Sequence[str], *inputs: str | Path | None) -> None:
+    """Refuse an output that cannot be written, or that would replace one of the inputs."""
+    require_writable(output, formats)
+    for given in filter(None, inputs):
+        if output.exists() and Path(given).exists() and output.samefile(given):
+            raise ModelError(f"{output} is an input, and would be overwritten. Name another file.")

@@ -1,0 +1,52 @@
+"""The arguments and options that several commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Style(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+Model = Annotated[
+    str,
+    Argument(metavar="MODEL", help="A table (csv, tsv, xlsx, parquet, json), an .npz, or gym:ID."),
+]
+Minimize = Annotated[
+    bool | None,
+    Option("--minimize/--maximize", help="By default costs are minimised and rewards maximised."),
+]
+Start = Annotated[
+    str | None,
+    Option(metavar="STATE|FILE", help="A state, or a table with the columns state, probability."),
+]
+Normalize = Annotated[bool, Option("--normalize", help="Rescale probabilities to sum to 1.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet with the model.")]
+
+Discount = Annotated[
+    float | None, Option(help="What a reward one step later counts for: from 0 to 1.")
+]
+Steps = Annotated[int | None, Option("--horizon", help="Stop after this many steps.")]
+Final = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="With --horizon: a table of state, value after the last step."),
+]
+Atol = Annotated[float | None, Option(help="The absolute error allowed in each value.")]
+Rtol = Annotated[float | None, Option(help="The relative error allowed; by default 1e-6.")]
+
+AllSteps = Annotated[
+    bool, Option("--all-steps", help="With --horizon: give every step, not only the first.")
+]
+AllRows = Annotated[bool, Option("--all", help="Do not shorten the readable table.")]
+Format = Annotated[Style, Option("--format", help="What to print on standard output.")]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", help="Write the table as csv, tsv, xlsx, parquet or json."
+    ),
+]

@@ -1,0 +1,91 @@
+"""Send a result where the options say."""
+
+import contextlib
+import io
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from bellmark.cli.inputs import require_new
+from bellmark.cli.options import Style
+from bellmark.cli.session import note, progress, say
+from bellmark.errors import ModelError
+from bellmark.formats.files import TABLE_FORMATS, format_of
+from bellmark.model.criteria import Criterion, Horizon
+from bellmark.planning.monitor import Progress
+from bellmark.planning.solution import Evaluation
+from bellmark.show.results import state_table, summary, trace_table, varies
+
+
+@contextlib.contextmanager
+def iterating(doing: str, criterion: Criterion) -> Iterator[Progress | None]:
+    counted = (
+        f"step {{:,}} of {criterion.steps:,}"
+        if isinstance(criterion, Horizon)
+        else "iteration {:,}"
+    )
+    with progress(doing) as show:
+        yield show and (lambda it: show(f"{counted.format(it.number)}, within {it.half_width:.1e}"))
+
+
+@dataclass(frozen=True)
+class Destination:
+    style: Style
+    path: Path | None
+    all_rows: bool
+    all_steps: bool
+
+    def require_possible(self, *inputs: str | Path | None) -> None:
+        if self.path is None:
+            return
+        require_new(self.path, TABLE_FORMATS, *inputs)
+        if self.style != Style.table and not format_of(self.path).startswith(f".{self.style}"):
+            raise ModelError(
+                f"--format {self.style} disagrees with the extension of {self.path}. Leave it out."
+            )
+
+    def send(self, result: Evaluation) -> None:
+        steps = [result]
+        if self.all_steps and isinstance(result.criterion, Horizon):
+            steps = [result.at(step) for step in range(result.criterion.steps)]
+        if self.path is not None:
+            self._export(steps)
+            say([*summary(result), f"Wrote {self.path}."])
+        elif self.style == Style.table:
+            say([*summary(result), ""])
+            say(state_table(steps, self.all_rows))
+        else:
+            self._export(steps)
+        sys.stdout.flush()
+        if result.trace is not None:
+            note("", *trace_table(result.trace, self.all_rows))
+        if not self.all_steps and varies(result):
+            note("These rows are for step 0 only. Add --all-steps for the whole policy.")
+
+    def _export(self, steps: list[Evaluation]) -> None:
+        import polars as pl
+
+        from bellmark.formats.tables import write_table
+        from bellmark.formats.text import write_text
+
+        frames = [result.to_frame() for result in steps]
+        if self.all_steps:
+            after = frames[0].columns.index("upper") + 1
+            for step, frame in enumerate(frames):
+                frame.insert_column(after, pl.lit(step, pl.Int64).alias("step"))
+        frame = pl.concat(frames)
+        if self.path is not None:
+            with progress("Writing"):
+                write_table(frame, self.path)
+            return
+        data = io.BytesIO()
+        if self.style == Style.csv:
+            write_text(frame, data)
+        else:
+            data.write(frame.write_json().encode() + b"\n")
+        # A pipe gets exact UTF-8 whatever the locale; a terminal must get no control codes.
+        if sys.stdout.isatty():
+            say([data.getvalue().decode().removesuffix("\n")])
+        else:
+            sys.stdout.buffer.write(data.getbuffer())

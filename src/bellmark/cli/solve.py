@@ -1,0 +1,66 @@
+"""`bellmark solve`"""
+
+from typing import Annotated
+
+from typer import Option
+
+import bellmark as bm
+from bellmark.cli import options
+
+
+def solve(
+    model: options.Model,
+    discount: options.Discount = None,
+    steps: options.Steps = None,
+    final: options.Final = None,
+    start: options.Start = None,
+    minimize: options.Minimize = None,
+    normalize: options.Normalize = False,
+    sheet: options.Sheet = None,
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto, value_iteration, policy_iteration, modified_policy_iteration "
+            "or linear_programming.",
+        ),
+    ] = "auto",
+    atol: options.Atol = None,
+    rtol: options.Rtol = None,
+    max_iterations: Annotated[
+        int | None, Option(min=1, help="Fail rather than iterate more often than this.")
+    ] = None,
+    trace: Annotated[
+        bool, Option("--trace", help="List the iterations on standard error.")
+    ] = False,
+    all_steps: options.AllSteps = False,
+    all_rows: options.AllRows = False,
+    style: options.Format = options.Style.table,
+    output: options.Output = None,
+) -> None:
+    """Find the best policy, with proven bounds on its values."""
+    from bellmark.cli import inputs, outputs
+    from bellmark.planning.solve import require_method
+    from bellmark.planning.tolerance import tolerance_from
+
+    criterion = inputs.criterion_from(discount, steps, final, all_steps)
+    method = method.replace("-", "_")
+    require_method(method)
+    tolerance_from(atol, rtol)
+    destination = outputs.Destination(style, output, all_rows, all_steps)
+    destination.require_possible(model, start, final)
+
+    mdp = inputs.load_model(model, sheet, minimize, start, normalize)
+    criterion = inputs.with_final(criterion, final, mdp)
+    with outputs.iterating("Solving", criterion) as progress:
+        solution = bm.solve(
+            mdp,
+            criterion,
+            method,
+            atol=atol,
+            rtol=rtol,
+            trace=trace,
+            max_iterations=max_iterations,
+            progress=progress,
+        )
+    destination.send(solution)

@@ -1,0 +1,135 @@
+"""Models and results as lines of text: the answer first, then the states."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bellmark.model.criteria import Criterion, Horizon
+from bellmark.model.mdp import MDP
+from bellmark.planning.monitor import Iteration
+from bellmark.planning.solution import Evaluation, Solution
+from bellmark.show.text import aligned, bounds, count, estimate, label
+
+# A longer table is cut to its two ends.
+MOST_ROWS = 40
+END_ROWS = 10
+MOST_NAMES = 8
+MOST_ACTIONS = 3
+ANSWER_DIGITS = 10
+TABLE_DIGITS = 8
+
+
+def describe_model(mdp: MDP) -> str:
+    return (
+        f"{count(len(mdp.states), 'state')}, {count(mdp.pair_count, 'state-action pair')}, "
+        f"{count(mdp.transition_count, 'transition')}"
+    )
+
+
+def summary(result: Evaluation) -> Iterator[str]:
+    mdp, noun = result.mdp, "cost" if result.minimize else "reward"
+    best = "Least" if result.minimize else "Greatest"
+    whose = best if isinstance(result, Solution) else "The policy's"
+    lower, upper = bounds(*result.start_bounds, ANSWER_DIGITS)
+    value = estimate(result.start_value, *result.start_bounds, ANSWER_DIGITS)
+    yield f"{whose} expected {noun}: {value}"
+    facts = {
+        "Proven": f"between {lower} and {upper}",
+        "From": _start(mdp),
+        "Criterion": _criterion(result.criterion),
+        "Model": describe_model(mdp),
+        "Method": f"{result.method}, {count(result.iterations, 'iteration')}",
+    }
+    if len(terminal := np.flatnonzero(mdp.terminal)):
+        names = [label(mdp.states[position]) for position in terminal[:MOST_NAMES]]
+        facts["Terminal"] = f"{_some(names, len(terminal))} (no actions, so worth 0)"
+    if isinstance(result.criterion, Horizon):
+        facts["Policy"] = "changes with the step" if varies(result) else "the same at every step"
+    yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+
+
+def varies(result: Evaluation) -> bool:
+    """Whether the policy differs between any two steps."""
+    policy = result.policy
+    later = map(policy.at, range(1, policy.steps))
+    if policy.is_deterministic:
+        return any(not np.array_equal(step.choices, policy.choices) for step in later)
+    return any(not np.array_equal(step.weights, policy.weights) for step in later)
+
+
+def state_table(results: Sequence[Evaluation], every_row: bool) -> Iterator[str]:
+    """A row for each state of each result. Several results are the steps of a horizon."""
+    first, size = results[0], len(results[0].mdp.states)
+    titles = ["state", "action", "cost" if first.minimize else "value", "lower", "upper"]
+    titles += ["gap"] * isinstance(first, Solution) + ["step"] * (len(results) > 1)
+    shown = _shown(len(results) * size, every_row)
+    rows = [_row(results[row // size], row % size, len(results) > 1) for row in shown]
+    yield from _with_gap(list(aligned([titles, *rows], left=2)), len(results) * size)
+
+
+def trace_table(trace: Sequence[Iteration], every_row: bool) -> Iterator[str]:
+    titles = ["iteration", "step", "seconds", "half width", "changed"]
+    rows = [
+        [str(it.number), it.step, f"{it.seconds:.4f}", f"{it.half_width:.2e}", str(it.changed)]
+        for it in map(trace.__getitem__, _shown(len(trace), every_row))
+    ]
+    yield from _with_gap(list(aligned([titles, *rows], left=2)), len(trace))
+
+
+def _shown(rows: int, every_row: bool) -> Sequence[int]:
+    if every_row or rows <= MOST_ROWS:
+        return range(rows)
+    return [*range(END_ROWS), *range(rows - END_ROWS, rows)]
+
+
+def _with_gap(lines: list[str], rows: int) -> list[str]:
+    if hidden := rows + 1 - len(lines):
+        lines.insert(1 + END_ROWS, f"... {hidden:,} more rows; --all shows them")
+    return lines
+
+
+def _row(result: Evaluation, position: int, with_step: bool) -> list[str]:
+    state = result.mdp.states[position]
+    row = [
+        label(state),
+        "(terminal)" if result.mdp.terminal[position] else _actions(result, state),
+        f"{result.values[position]:.{TABLE_DIGITS}g}",
+        *bounds(float(result.lower[position]), float(result.upper[position]), TABLE_DIGITS),
+    ]
+    if isinstance(result, Solution):
+        row.append("" if math.isnan(gap := result.gaps[position]) else f"{gap:.4g}")
+    return row + [str(result.step)] * with_step
+
+
+def _actions(result: Evaluation, state: object) -> str:
+    if not result.policy.is_deterministic:
+        chances = sorted(result.policy[state].items(), key=lambda item: -item[1])
+        shares = [f"{label(action)} ({100 * p:.3g}%)" for action, p in chances[:MOST_ACTIONS]]
+        return _some(shares, len(chances))
+    chosen = result.policy[state]
+    tied = result.best_actions(state) if isinstance(result, Solution) else []
+    if others := [label(action) for action in tied if action != chosen]:
+        return f"{label(chosen)} (or {_some(others[:MOST_ACTIONS], len(others))})"
+    return label(chosen)
+
+
+def _some(shown: list[str], total: int) -> str:
+    return ", ".join(shown) + (f" and {total - len(shown):,} more" if total > len(shown) else "")
+
+
+def _start(mdp: MDP) -> str:
+    states = np.flatnonzero(mdp.start)
+    if len(states) == 1:
+        return f"state {label(mdp.states[states[0]])}"
+    if mdp.given_start is None:
+        return f"any of {len(states):,} states, equally likely"
+    return f"the given distribution over {len(states):,} states"
+
+
+def _criterion(criterion: Criterion) -> str:
+    discount = f"discount {criterion.discount!r}"
+    if not isinstance(criterion, Horizon):
+        return f"for ever, {discount}"
+    steps = count(criterion.steps, "step") + f", {discount}" * (criterion.discount < 1)
+    return steps + ", then final values" * (criterion.final is not None)
