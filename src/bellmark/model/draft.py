@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows, unsigned
 from bellmark.errors import ModelError
@@ -98,43 +100,51 @@ def group_outcomes(
     A state's actions ascend if they are integers, and otherwise keep the order they appear in.
     """
     require_size(len(state), "transitions")
-    # Tables list a pair's outcomes together as a rule, so runs of rows are sorted, not rows.
-    changes = (state[1:] != state[:-1]) | (action[1:] != action[:-1])
-    run_starts = np.flatnonzero(np.concatenate(([len(state) > 0], changes)))
-    run_state = state[run_starts].astype(np.int64)
-    key: Integers = run_state * len(action_names) + action[run_starts]
-    if action_names.integers is None:
-        key = _rank_by_appearance(key, run_state)
-    runs = Draft(
+    key = state.astype(np.int64)
+    key *= len(action_names)
+    key += action
+    rows = _sort_stably(key) if np.any(key[1:] < key[:-1]) else None
+    opens_pair = np.flatnonzero(np.concatenate(([len(key) > 0], key[1:] != key[:-1])))
+    pair_state, pair_action = np.divmod(key[opens_pair], max(len(action_names), 1))
+    del key
+    first_outcome = np.append(opens_pair, len(state)).astype(np.uint32)
+    if rows is not None and action_names.integers is None:
+        as_listed = np.lexsort((rows[opens_pair], pair_state))
+        first_outcome, moved = select_rows(first_outcome, as_listed)
+        rows, pair_action = rows[moved], pair_action[as_listed]
+
+    def arranged(column: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+        return np.array(column, dtype) if rows is None else np.asarray(column.take(rows), dtype)
+
+    return Draft(
         states,
         action_names,
-        first_pair=offsets(np.zeros(0)),
-        pair_action=action[run_starts].astype(np.uint32),
-        first_outcome=np.append(run_starts, len(state)).astype(np.uint32),
-        next_state=next_state.astype(np.uint32),
-        probability=np.array(probability, np.float64),
-        reward=np.array(reward, np.float64),
+        first_pair=offsets(np.bincount(pair_state, minlength=len(states))),
+        pair_action=pair_action.astype(np.uint32),
+        first_outcome=first_outcome,
+        next_state=arranged(next_state, np.uint32),
+        probability=arranged(probability, np.float64),
+        reward=arranged(reward, np.float64),
         reward_per_outcome=True,
-        terminated=terminated,
-        place=place,
+        terminated=None if terminated is None else arranged(terminated, np.bool_),
+        place=place and (lambda some: place(some if rows is None else rows[some])),
     )
-    if np.any(key[1:] < key[:-1]):
+
+
+def _sort_stably(key: NDArray[np.int64]) -> Integers:
+    """Sort keys in place, and give where each one came from."""
+    bits = len(key).bit_length()
+    if int(key.max()).bit_length() + bits > 63:
         order = np.argsort(key, kind="stable")
-        runs, key, run_state = runs.with_pairs(order, runs.first_pair), key[order], run_state[order]
-    opens_pair = np.flatnonzero(np.diff(key, prepend=-1))
-    return replace(
-        runs,
-        first_pair=offsets(np.bincount(run_state[opens_pair], minlength=len(states))),
-        pair_action=runs.pair_action[opens_pair],
-        first_outcome=runs.first_outcome[np.append(opens_pair, len(key))],
-    )
-
-
-def _rank_by_appearance(key: Integers, state: Integers) -> Integers:
-    """Keys that sort by state, then by where each pair first appears."""
-    _, first_seen, pair = np.unique(key, return_index=True, return_inverse=True)
-    ranks: Integers = state * len(key) + first_seen[pair]
-    return ranks
+        key[:] = key[order]
+        return order
+    # NumPy sorts plain integers many times faster than it finds a stable order.
+    key <<= bits
+    key |= np.arange(len(key), dtype=np.uint32)
+    key.sort()
+    origins: Integers = key & (2**bits - 1)
+    key >>= bits
+    return origins
 
 
 @kernel
