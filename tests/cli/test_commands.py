@@ -155,7 +155,7 @@ def test_convert_warns_of_what_is_lost():
         ("solve machine.csv", "Give a criterion"),
         ("solve machine.csv --discount 1.5", "from 0 to 1"),
         ("solve machine.csv --discount nan", "from 0 to 1"),
-        ("solve machine.csv --discount x", "not a valid float"),
+        ("solve machine.csv --discount x", "Invalid value"),
         ("solve machine.csv --horizon 0", "at least 1"),
         ("solve machine.csv --discount 0.9 --all-steps", "needs --horizon"),
         ("solve machine.csv --discount 0.9 --start nwe", "neither a state"),

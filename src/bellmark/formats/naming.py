@@ -1,5 +1,6 @@
 """Names in a table's cells: read as a model's names, matched to them, and guarded on writing."""
 
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -87,7 +88,7 @@ def require_distinct_spellings(names: Names, kind: str) -> None:
         return
     seen: dict[str, Any] = {}
     for name in names:
-        if not (spelling := str(name).strip()) or seen.setdefault(spelling, name) is not name:
+        if not (spelling := _as_read(str(name))) or seen.setdefault(spelling, name) is not name:
             other = repr(seen[spelling]) if spelling else "a blank"
             raise ModelError(
                 f"In a table the {kind} {name!r} cannot be told from {other}. "
@@ -95,9 +96,13 @@ def require_distinct_spellings(names: Names, kind: str) -> None:
             )
 
 
+def _as_read(spelling: str) -> str:
+    return unicodedata.normalize("NFC", spelling.strip())
+
+
 def _by_spelling(names: Sequence[Hashable]) -> dict[str, int]:
     exact = {str(name): position for position, name in enumerate(names)}
-    return {spelling.strip(): position for spelling, position in exact.items()} | exact
+    return {_as_read(spelling): position for spelling, position in exact.items()} | exact
 
 
 def _labels(table: Table, title: str) -> _Labels:
@@ -119,7 +124,8 @@ def _labels(table: Table, title: str) -> _Labels:
     text = distinct.cast(pl.String)
     filled = text.str.strip_chars() != ""
     if not table.typed:
-        text = text.str.strip_chars()
+        # An accent may be saved as part of its letter or after it.
+        text = text.str.strip_chars().str.normalize("NFC")
     if table.separator is not None:
         text = text.str.replace(f"^'({_FORMULA})", "${1}")
     return _Labels(text.filter(filled), keys[filled.to_numpy()], row_keys.to_numpy())

@@ -78,9 +78,12 @@ class Table:
 
         def describe(row: int) -> str:
             keys = [key for key in _KEYS if key != title and key in self]
-            owner = ", ".join(f"{key} {self.quote(key, row)}" for key in keys)
+            owner = ", ".join(
+                f"{key} {self.quote(key, row)}" for key in keys if self.quote(key, row) != "blank"
+            )
+            link = " beside " if title == "state" else " of "
             return (
-                f"{self.place(np.array([row]))}: the {title}{owner and ' of ' + owner} is "
+                f"{self.place(np.array([row]))}: the {title}{owner and link + owner} is "
                 f"{self.quote(title, row)}. {fix if isinstance(fix, str) else fix(row)}"
             )
 
