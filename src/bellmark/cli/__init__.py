@@ -1,5 +1,6 @@
 """The `bellmark` command. Commands import the library only when they run, for a quick --help."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -45,4 +46,10 @@ def main() -> None:
     exit_on_interrupt()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(prog_name="bellmark")
+    # Loading Numba makes very many objects and little garbage. Searching them for it, as they
+    # are made and again on exit, would be a good part of a small job's time.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="bellmark")
+    finally:
+        gc.freeze()
