@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.stats import norm
+from scipy.stats import binom, norm
 from workloads import Model, from_successors, grid, queue
 
 
@@ -103,6 +103,17 @@ def job_search(wages=1000, discount=0.995):
     return Model(sp.csr_matrix(P), r, np.r_[0 : 2 * wages + 1 : 2, 2 * wages + 1], discount)
 
 
+def pricing(seats=150, days=200, prices=20, discount=0.9999):
+    """Price seats day by day until departure: no state is ever visited twice."""
+    day, left = np.divmod(np.arange(seats * days), seats)
+    price, buyers = np.linspace(0.5, 3, prices), np.arange(6)
+    chance = binom.pmf(buyers, 5, np.exp(-price)[:, None])
+    sold = np.minimum(buyers, left[:, None]) * (day > 0)[:, None]
+    successors = np.where(day[:, None] > 0, (day[:, None] - 1) * seats + left[:, None] - sold, 0)
+    successors = np.repeat(successors[:, None], prices, 1)
+    return from_successors(successors, chance, price * (sold @ chance.T), discount)
+
+
 FAMILIES = {
     "savings": savings,
     "growth": growth,
@@ -114,4 +125,5 @@ FAMILIES = {
     "patrol": patrol,
     "routes": routes,
     "job-search": job_search,
+    "shuffled-pricing": lambda: shuffled(pricing()),
 }

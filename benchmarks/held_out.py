@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import scipy.sparse as sp
 from families import persistent_shocks, shuffled
-from scipy.stats import binom, poisson
+from scipy.stats import poisson
 from workloads import Model, from_successors
 
 
@@ -52,15 +52,29 @@ def perishable(most=14, life=4, discount=0.99):
     )
 
 
-def pricing(seats=150, days=200, prices=20, discount=0.9999):
-    """Price seats day by day until departure: no state is ever visited twice."""
-    day, left = np.divmod(np.arange(seats * days), seats)
-    price, buyers = np.linspace(0.5, 3, prices), np.arange(6)
-    chance = binom.pmf(buyers, 5, np.exp(-price)[:, None])
-    sold = np.minimum(buyers, left[:, None]) * (day > 0)[:, None]
-    successors = np.where(day[:, None] > 0, (day[:, None] - 1) * seats + left[:, None] - sold, 0)
-    successors = np.repeat(successors[:, None], prices, 1)
-    return from_successors(successors, chance, price * (sold @ chance.T), discount)
+def seasons(stock=120, weeks=52, orders=30, discount=0.999):
+    """Restock under a demand that follows the week of the year: every chain has period 52."""
+    week, held = np.divmod(np.arange(weeks * stock), stock)
+    demand = np.arange(24)
+    chance = poisson.pmf(demand, 9 + 6 * np.sin(2 * np.pi * np.arange(weeks) / weeks)[:, None])
+    chance = (chance / chance.sum(1, keepdims=True))[week, None]
+    ready = np.minimum(held[:, None] + np.arange(orders), stock - 1)[:, :, None]
+    left = np.maximum(ready - demand, 0)
+    profit = (chance * (6 * (ready - left) - 0.1 * left)).sum(2)
+    profit -= 3 * np.arange(orders) + 15 * (np.arange(orders) > 0)
+    return from_successors(
+        (week[:, None, None] + 1) % weeks * stock + left, chance, profit, discount
+    )
+
+
+def epidemic(people=2000, efforts=10, discount=0.9995):
+    """Infections rise and fall one at a time, at a rate that costly effort holds down."""
+    ill, effort = np.arange(people + 1)[:, None], np.linspace(0, 1, efforts)
+    rise = 0.45 * (1 - 0.8 * effort) * (ill + 1) / people * (1 - ill / people)
+    fall = np.broadcast_to(0.2 * ill / people, rise.shape)
+    successors = np.repeat(np.clip(ill + np.array([1, -1, 0]), 0, people)[:, None], efforts, 1)
+    chance = np.dstack([rise, fall, 1 - rise - fall])
+    return from_successors(successors, chance, -(ill / people + 0.3 * effort**2), discount)
 
 
 def clusters(states=20_000, groups=50, actions=5, discount=0.999, seed=0):
@@ -89,7 +103,8 @@ FAMILIES = {
     "reservoir": reservoir,
     "server": server,
     "perishable": perishable,
-    "shuffled-pricing": lambda: shuffled(pricing()),
+    "shuffled-seasons": lambda: shuffled(seasons()),
+    "epidemic": epidemic,
     "clusters": clusters,
     "harvest": harvest,
 }

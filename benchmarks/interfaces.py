@@ -20,7 +20,8 @@ MACHINE = Path(__file__).parents[1] / "examples" / "machine.csv"
 COMMAND = [Path(sys.executable).with_name("bellmark"), "solve", MACHINE, "--discount", "0.95"]
 QUANTECON_SCRIPT = """
 import quantecon
-problem = quantecon.markov.DiscreteDP([5, 10, -1], [[0.5, 0.5], [0, 1], [0, 1]], 0.95, [0, 0, 1], [0, 1, 0])
+P = [[0.5, 0.5], [0, 1], [0, 1]]
+problem = quantecon.markov.DiscreteDP([5, 10, -1], P, 0.95, [0, 0, 1], [0, 1, 0])
 print(problem.solve().sigma)
 """
 # The interpreter's share is the peak after solving a small model of the same family.
@@ -50,9 +51,7 @@ def start_up(folder):
     ours = best_time(partial(run, COMMAND))
     theirs = best_time(partial(run, [sys.executable, "-c", QUANTECON_SCRIPT]))
     print("\nA whole process: wanted within 1.25x\n")
-    print(
-        f"bellmark solve {ours:.2f} s, QuantEcon {theirs:.2f} s: {verdict(ours / theirs, most=1.25)}"
-    )
+    print(f"Bellmark {ours:.2f} s, QuantEcon {theirs:.2f} s: {verdict(ours / theirs, most=1.25)}")
     print(
         f"--help {best_time(partial(run, [COMMAND[0], '--help'])):.2f} s; first run {first:.1f} s"
     )

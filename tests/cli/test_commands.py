@@ -67,7 +67,7 @@ def test_csv_and_the_trace_go_to_different_streams():
 
 
 @pytest.mark.parametrize("kind", ["csv", "tsv.gz", "xlsx", "parquet", "json"])
-@pytest.mark.parametrize("criterion", ["--discount 0.9", "--horizon 3 --all-steps"])
+@pytest.mark.parametrize("criterion", ["--discount 0.9", "--horizon 3"])
 def test_what_solve_wrote_can_be_evaluated(kind, criterion):
     Path("m.csv").write_text(HEADER + "=a,0,=a,1,1\n=a,1,007,1,0\n007,0,007,1,3\n007,1,end,1,4\n")
     run(f"solve m.csv {criterion} -o p.{kind}")
@@ -76,7 +76,7 @@ def test_what_solve_wrote_can_be_evaluated(kind, criterion):
 
 
 def test_a_horizon_says_when_its_rows_are_not_the_whole_policy():
-    assert "--all-steps" in run("solve machine.csv --horizon 5 -o p.csv").stderr
+    assert "--all-steps" in run("solve machine.csv --horizon 5 --first-step -o p.csv").stderr
     assert "the same at every step" in run("evaluate machine.csv p.csv --horizon 5").stdout
     header = run("solve machine.csv --horizon 5 --all-steps --format csv").stdout.split()[0]
     assert header.startswith("state,action,value,lower,upper,step")

@@ -33,6 +33,7 @@ MODELS = {
     "engine": lambda: families.engine(2000),
     "patrol": lambda: families.patrol(50),
     "routes": lambda: families.routes(4000),
+    "deadline": lambda: families.shuffled(families.pricing(30, 120, 5)),
     "job search": lambda: families.job_search(200),
 }
 

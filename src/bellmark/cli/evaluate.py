@@ -31,7 +31,7 @@ def evaluate(
     sheet: options.Sheet = None,
     atol: options.Atol = None,
     rtol: options.Rtol = None,
-    all_steps: options.AllSteps = False,
+    all_steps: options.AllSteps = None,
     all_rows: options.AllRows = False,
     style: options.Format = options.Style.table,
     output: options.Output = None,
@@ -45,7 +45,7 @@ def evaluate(
     given = str(policy or named_policy)
     if given != UNIFORM:
         inputs.require_readable(given)
-    criterion = inputs.criterion_from(discount, steps, final, all_steps)
+    criterion = inputs.criterion_from(discount, steps, final, bool(all_steps))
     tolerance_from(atol, rtol)
     destination = outputs.Destination(style, output, all_rows, all_steps)
     destination.require_possible(model, given, start, final)

@@ -40,7 +40,11 @@ Atol = Annotated[float | None, Option(help="The absolute error allowed in each v
 Rtol = Annotated[float | None, Option(help="The relative error allowed; by default 1e-6.")]
 
 AllSteps = Annotated[
-    bool, Option("--all-steps", help="With --horizon: give every step, not only the first.")
+    bool | None,
+    Option(
+        "--all-steps/--first-step",
+        help="With --horizon. By default --output holds every step, and the screen the first.",
+    ),
 ]
 AllRows = Annotated[bool, Option("--all", help="Do not shorten the readable table.")]
 Format = Annotated[Style, Option("--format", help="What to print on standard output.")]

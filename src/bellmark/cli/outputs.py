@@ -34,7 +34,7 @@ class Destination:
     style: Style
     path: Path | None
     all_rows: bool
-    all_steps: bool
+    all_steps: bool | None
 
     def require_possible(self, *inputs: str | Path | None) -> None:
         if self.path is None:
@@ -47,7 +47,9 @@ class Destination:
 
     def send(self, result: Evaluation) -> None:
         steps = [result]
-        if self.all_steps and isinstance(result.criterion, Horizon):
+        # A file of step 0 alone would be evaluated as another, worse policy.
+        whole = self.path is not None if self.all_steps is None else self.all_steps
+        if whole and isinstance(result.criterion, Horizon):
             steps = [result.at(step) for step in range(result.criterion.steps)]
         if self.path is not None:
             self._export(steps)
@@ -60,7 +62,7 @@ class Destination:
         sys.stdout.flush()
         if result.trace is not None:
             note("", *trace_table(result.trace, self.all_rows))
-        if not self.all_steps and varies(result):
+        if not whole and varies(result):
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
 
     def _export(self, steps: list[Evaluation]) -> None:
@@ -70,7 +72,7 @@ class Destination:
         from bellmark.formats.text import write_text
 
         frames = [result.to_frame() for result in steps]
-        if self.all_steps:
+        if self.all_steps or len(steps) > 1:
             after = frames[0].columns.index("upper") + 1
             for step, frame in enumerate(frames):
                 frame.insert_column(after, pl.lit(step, pl.Int64).alias("step"))

@@ -33,7 +33,7 @@ def solve(
     trace: Annotated[
         bool, Option("--trace", help="List the iterations on standard error.")
     ] = False,
-    all_steps: options.AllSteps = False,
+    all_steps: options.AllSteps = None,
     all_rows: options.AllRows = False,
     style: options.Format = options.Style.table,
     output: options.Output = None,
@@ -43,7 +43,7 @@ def solve(
     from bellmark.planning.solve import require_method
     from bellmark.planning.tolerance import tolerance_from
 
-    criterion = inputs.criterion_from(discount, steps, final, all_steps)
+    criterion = inputs.criterion_from(discount, steps, final, bool(all_steps))
     method = method.replace("-", "_")
     require_method(method)
     tolerance_from(atol, rtol)

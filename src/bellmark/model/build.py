@@ -29,6 +29,8 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     if not np.isfinite(draft.reward).all():
         _refuse_problems(draft, minimize, normalize)
         draft = draft.without_pairs(unavailable_pairs(draft, minimize))
+    # The scan rescales in place, and a draft of a built model shares its frozen arrays.
+    draft = replace(draft, probability=np.require(draft.probability, requirements="W"))
     scan = _scan(draft, normalize)
     if scan.faulty:
         _refuse_problems(draft, minimize, normalize)
