@@ -94,6 +94,8 @@ def measure(solver, model, truth, limit):
         while len(times) < (5 if time.perf_counter() < began + 10 else 1) or (
             time.perf_counter() < began + 1
         ):
+            # Freeing the last result is no part of this solve.
+            result = None
             prepared = solver.prepare(model)
             signal.setitimer(signal.ITIMER_REAL, limit)
             start = time.perf_counter()

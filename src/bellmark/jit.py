@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,14 +24,15 @@ def _digest() -> str:
 _DIGEST = _digest()
 
 
+# Callers allocate every array, so kernels need none of Numba's reference counting (`_nrt`), whose
+# atomic operations would otherwise land in inner loops.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee in another file, so the key covers every source.
     function.__qualname__ += f"_{_DIGEST}"
-    # Callers allocate every array, so kernels need none of Numba's reference counting (`_nrt`),
-    # whose atomic operations would otherwise land in inner loops.
-    compiled = numba.njit(
-        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
-    )
+    compiled = numba.njit(function, nogil=True, **_OPTIONS, **options)
     # With no writable folder for the cache, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -50,7 +51,7 @@ def summing_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A small piece of a kernel, compiled into each caller."""
-    return _compile(function, forceinline=True)
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 # Work is counted in array entries read, about a nanosecond each.
 # Less than this is done before another thread would have woken.
 SMALLEST_SHARE = 100_000
+SHARED_WORK = 2 * SMALLEST_SHARE
 # Ctrl-C waits for the running kernel, so no one call does more than this.
 LARGEST_SHARE = 20_000_000
 
@@ -30,14 +31,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def is_shared(work: int) -> bool:
-    """Whether `spread` would make more than one call for this much work."""
-    return work >= 2 * SMALLEST_SHARE
-
-
 def spread(task: Callable[..., Result], count: int, work: int, *arguments: Any) -> list[Result]:
     """Call `task(start, stop, *arguments)` on pieces of `range(count)`; results are in order."""
-    if not is_shared(work):
+    if work < SHARED_WORK:
         return [task(0, count, *arguments)]
     threads = min(thread_count(), work // SMALLEST_SHARE)
     pieces = threads * (1 + work // (threads * LARGEST_SHARE))

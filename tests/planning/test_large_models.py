@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve
 
 import bellmark as bm
 from bellmark import threads
-from bellmark.planning import evaluator
+from bellmark.planning import chain, evaluator
 
 
 def goal_seeking(side, discount):
@@ -49,18 +49,20 @@ def values_of(model, choices):
 
 
 def optimum(model, choices):
-    while True:
+    # SciPy's rounding can make it cycle among policies that are as good as each other.
+    for _ in range(50):
         values = values_of(model, choices)
         worth = model.r + model.discount * (model.P @ values)
         best = np.maximum.reduceat(worth, model.first[:-1])
         better = np.flatnonzero(best > worth[choices] + 1e-13 * np.abs(values).max())
         if not len(better):
-            return values
+            break
         choices = choices.copy()
         for state in better:
             choices[state] = (
                 model.first[state] + worth[slice(*model.first[state : state + 2])].argmax()
             )
+    return values
 
 
 def check(model, solution):
@@ -80,6 +82,35 @@ def test_auto(name, tolerance):
     allowed = 1e-6 if tolerance else 1e-6 * np.abs(solution.values)
     assert np.all((solution.upper - solution.lower) / 2 <= allowed)
     assert solution.iterations < 60
+
+
+def irregular(seed):
+    """A few hundred states, of a shape, scale and discount drawn at random."""
+    rng = np.random.default_rng(seed)
+    states, actions, outcomes = rng.integers(101, 900), rng.integers(1, 5), rng.integers(1, 5)
+    shape, reach = (states, actions, outcomes), rng.choice([1, 2, 10, states])
+    lowest = rng.choice([-reach, 0])
+    successors = np.arange(states)[:, None, None] + rng.integers(lowest, reach + 1, shape)
+    successors = successors % states if rng.random() < 0.5 else successors.clip(0, states - 1)
+    rewards = [
+        rng.normal(size=shape[:2]),
+        rng.integers(-1, 2, shape[:2]),
+        rng.choice([-1, 1]) * (rng.random(shape[:2]) < 0.01),
+        np.where(rng.random(shape[:2]) < 0.02, -1e12, rng.random(shape[:2])),
+        -np.ones(shape[:2]),
+    ][rng.integers(5)] * 10.0 ** rng.choice([0, -12, 12])
+    absorbing = np.flatnonzero(rng.random(states) < rng.choice([0, 0.003, 0.1]))
+    successors[absorbing], rewards[absorbing] = absorbing[:, None, None], 0
+    chance = rng.dirichlet(np.full(outcomes, rng.choice([0.3, 5])), shape[:2])
+    discount = rng.choice([0.3, 0.9, 0.99, 0.9999, 0.999999])
+    model = workloads.from_successors(successors, chance, rewards, discount)
+    return families.shuffled(model) if rng.random() < 0.3 else model
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_auto_on_irregular_models(seed):
+    model = irregular(seed)
+    check(model, bm.solve(build(model), bm.Discounted(model.discount)))
 
 
 @pytest.mark.parametrize("name", ["garnet", "grid", "savings", "replacement"])
@@ -132,6 +163,8 @@ def test_sparse_elimination_takes_over_when_iteration_fails(monkeypatch):
 @pytest.mark.parametrize("name", ["garnet", "grid", "savings", "forest"])
 def test_work_cut_into_many_pieces_is_still_right(name, monkeypatch):
     monkeypatch.setattr(threads, "SMALLEST_SHARE", 500)
+    monkeypatch.setattr(threads, "SHARED_WORK", 1000)
+    monkeypatch.setattr(chain, "SHARED_WORK", 1000)
     monkeypatch.setattr(threads, "LARGEST_SHARE", 3000)
     model = MODELS[name]()
     check(model, bm.solve(build(model), bm.Discounted(model.discount)))

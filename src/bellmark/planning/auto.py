@@ -9,8 +9,9 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.planning.evaluator import CALL_WORK
-from bellmark.planning.gauss_seidel import start_low, sweep_both_ways, sweep_in_windows
+from bellmark.planning.gauss_seidel import sweep_both_ways, sweep_in_windows
 from bellmark.planning.methods import Greedy, PolicyIteration
+from bellmark.planning.small import head_start
 
 # Ordering the states and sweeping them costs about this many passes over the model.
 ORDERING_PASSES = 12
@@ -31,13 +32,7 @@ class Auto(PolicyIteration):
     _outwards_untried = True
 
     def begin(self, values: Floats) -> str:
-        problem = self.problem
-        if problem.work > 5 * CALL_WORK or len(problem.successor) > 3 * len(problem.reward):
-            return super().begin(values)
-        # A small model with short rows is often a maze. From below, news travels fastest.
-        start_low(problem, values)
-        sweep_both_ways(problem, values, 12)
-        return IN_PLACE
+        return head_start(self.problem, values) or super().begin(values)
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         progress = greedy.span / self._last_span
@@ -62,7 +57,7 @@ class Auto(PolicyIteration):
             return None
         level = greedy.gain / (1 - problem.discount)
         values[:-1] += level
-        sweep_both_ways(problem, values, 2)
+        sweep_both_ways(problem, values)
         values[:-1] -= level
         return IN_PLACE
 

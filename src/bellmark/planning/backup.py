@@ -83,7 +83,7 @@ class Backup:
             # In the worst case no row is skipped, and Ctrl-C must not wait for all of them.
             work = max(work, problem.work // 8)
         pieces = spread(
-            _back_up,
+            back_up_states,
             count,
             work,
             problem,
@@ -109,7 +109,7 @@ class Backup:
 
 
 @kernel
-def _back_up(
+def back_up_states(
     start: int,
     stop: int,
     problem: Problem,
@@ -239,7 +239,7 @@ def back_up_repeatedly(
     """
     count, unused = len(choices), values[:0]
     for done in range(most):
-        low, high, _, _, _ = _back_up(
+        low, high, _, _, _ = back_up_states(
             0, count, problem, values, unused, unused, 0.0, 0.0, 0.0, backed_up, choices
         )
         if (

@@ -88,16 +88,32 @@ def pin_zeros(problem: Problem, certificate: Certificate) -> bool:
 
     Says whether that holds for every state whose bounds hold 0.
     """
-    values, lower, upper, choices = certificate
-    zero = np.append((lower <= 0) & (upper >= 0), True)
+    _, _, upper, choices = certificate
+    count = len(choices)
+    guess, upheld = np.empty(count + 1, np.bool_), np.empty(count + 1, np.bool_)
+    work = problem.work * _guess_zeros(certificate, guess, upheld) // count
     for attempt in range(8):
-        refuted = np.zeros(len(zero), np.bool_)
-        work = problem.work * int(zero.sum()) // len(zero)
-        if not any(spread(_refute, len(choices), work, problem, upper, choices, zero, refuted)):
-            values[zero[:-1]] = lower[zero[:-1]] = upper[zero[:-1]] = 0
+        if not any(spread(_refute, count, work, problem, upper, choices, guess, upheld)):
+            _set_zeros(certificate, guess)
             return attempt == 0
-        zero &= ~refuted
+        guess[:] = upheld
     return False
+
+
+@kernel
+def _guess_zeros(certificate: Certificate, guess: Flags, upheld: Flags) -> int:
+    guessed, guess[-1], upheld[-1] = 0, True, True
+    for state in range(len(guess) - 1):
+        guess[state] = upheld[state] = certificate.lower[state] <= 0 <= certificate.upper[state]
+        guessed += guess[state]
+    return guessed
+
+
+@kernel
+def _set_zeros(certificate: Certificate, zero: Flags) -> None:
+    for state in range(len(zero) - 1):
+        if zero[state]:
+            certificate.values[state] = certificate.lower[state] = certificate.upper[state] = 0.0
 
 
 @kernel
@@ -108,7 +124,7 @@ def _refute(
     upper: Floats,
     choices: Choices,
     zero: Flags,
-    refuted: Flags,
+    upheld: Flags,
 ) -> bool:
     """The guess holds if the policy stays in its states for nothing, and nothing does better."""
     found = False
@@ -116,7 +132,7 @@ def _refute(
         if zero[state]:
             for pair in pairs(problem, state):
                 if not _keeps_zero(problem, pair, pair == choices[state], upper, zero):
-                    refuted[state] = found = True
+                    upheld[state], found = False, True
                     break
     return found
 

@@ -7,7 +7,7 @@ import numpy as np
 from bellmark.arrays import Choices, Floats, Indices, frozen, signed, unsigned
 from bellmark.jit import kernel
 from bellmark.planning.problem import Problem, expectation, outcome_span, prefetch_pair
-from bellmark.threads import LARGEST_SHARE, is_shared, spread
+from bellmark.threads import LARGEST_SHARE, SHARED_WORK, spread
 
 # Copying gains nothing for rows this long, or for a model this small.
 LONG_ROW = 32
@@ -57,7 +57,7 @@ class Chains:
             entries = self._copy(choices)
             successor, probability = frozen(self._successor[:]), frozen(self._probability[:])
         else:
-            entries = _locate_rows(problem, choices, first, last)
+            entries = locate_rows(problem, choices, first, last)
         return Chain(
             first, last, successor, probability, problem.discount, problem.can_end, entries
         )
@@ -78,7 +78,7 @@ class Chains:
 
 
 @kernel
-def _locate_rows(problem: Problem, choices: Choices, first: Indices, last: Indices) -> int:
+def locate_rows(problem: Problem, choices: Choices, first: Indices, last: Indices) -> int:
     entries = 0
     for state in range(len(choices)):
         if choices[state] >= 0:
@@ -138,7 +138,7 @@ class Sweeps:
         """Sweep until the span is within `goal`, `most` times at the most."""
         chain, stop = self.chain, self.count + most
         # Threads must meet after every sweep. One thread can do many in a call.
-        batch = 1 if is_shared(chain.work) else LARGEST_SHARE // chain.work
+        batch = 1 if chain.work >= SHARED_WORK else LARGEST_SHARE // chain.work
         while self.count < stop and self.span > goal:
             arguments = self.rewards, self.values, self._spare, min(batch, stop - self.count), goal
             pieces = spread(_sweep, len(chain.first), chain.work, chain, *arguments)

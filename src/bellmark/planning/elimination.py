@@ -16,7 +16,7 @@ class Band:
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
-        below, self.width = _measure(chain)
+        below, self.width = measure_band(chain)
         count = len(chain.first)
         # In entries read: the inner loop does about five multiplications in that time.
         self.work = below * (2 + self.width // 8) + count * self.width + chain.entries
@@ -26,14 +26,14 @@ class Band:
         """The values x = rewards + discount * P x."""
         count = len(self.chain.first)
         values = rewards.copy()
-        _eliminate(
-            self.chain, np.zeros((count + 2, self.width + 1)), np.zeros(2 * count + 2), values
+        eliminate(
+            self.chain, self.width, np.empty((count, self.width + 1)), np.zeros(count), values
         )
         return values
 
 
 @kernel
-def _measure(chain: Chain) -> tuple[int, int]:
+def measure_band(chain: Chain) -> tuple[int, int]:
     """The entries under the diagonal once all are filled in, and the furthest reach above it."""
     count, below, width = len(chain.first), 0, 0
     for state in range(count):
@@ -47,12 +47,12 @@ def _measure(chain: Chain) -> tuple[int, int]:
 
 
 @summing_kernel
-def _eliminate(chain: Chain, upper: Floats, row: Floats, values: Floats) -> None:
+def eliminate(chain: Chain, width: int, upper: Floats, row: Floats, values: Floats) -> None:
     """`upper[s]` ends as the chance that s leads to s + 1, s + 2, ... before any other later state.
 
-    Its entry 0 is the chance of reaching none of them.
+    Its entry 0 is the chance of reaching none of them. `row` is all zeros, before and after.
     """
-    count, width = len(chain.first), upper.shape[1] - 1
+    count = len(chain.first)
     for state in range(count):
         leak = 1 - chain.discount if chain.last[state] > chain.first[state] else 1.0
         lowest = state

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import ROUNDING, Floats, Indices, frozen, signed, unsigned
-from bellmark.jit import kernel, prefetch
+from bellmark.jit import inlined, kernel, prefetch
 from bellmark.planning.ordering import Ordering
-from bellmark.planning.problem import Problem, outcome_span, pairs, prefetch_pair
+from bellmark.planning.problem import Problem, is_deterministic, outcome_span, pairs, prefetch_pair
 from bellmark.threads import LARGEST_SHARE
 
 # A window is this many layers of the ordering deep, and shares a part with the next one.
@@ -17,25 +17,12 @@ FEWEST_WINDOW_STATES = 512
 MOST_WINDOW_SWEEPS = 150
 
 
-@kernel
-def start_low(problem: Problem, values: Floats) -> None:
-    """Set the values to a floor under them all."""
-    worst = 0.0
-    for state in range(len(values) - 1):
-        best = -np.inf
-        for pair in pairs(problem, state):
-            best = max(best, problem.sign * problem.reward[pair])
-        worst = min(worst, best if best > -np.inf else 0.0)
-    for state in range(len(values) - 1):
-        values[state] = worst / (1 - problem.discount)
-
-
-def sweep_both_ways(problem: Problem, values: Floats, most: int) -> None:
-    """Sweep down the model's order and up again by turns, until nothing moves."""
+def sweep_both_ways(problem: Problem, values: Floats) -> None:
+    """Sweep down the model's order and up again."""
     count = problem.state_count
-    batch = 1 + count * LARGEST_SHARE // (most * problem.work)
+    batch = 1 + count * LARGEST_SHARE // problem.work
     for stop in range(count, 0, -batch):
-        _sweep(max(0, stop - batch), stop, problem, values, most, 0.0, True)
+        sweep(max(0, stop - batch), stop, problem, values, 2, 0.0, True)
 
 
 def sweep_in_windows(
@@ -56,7 +43,7 @@ def sweep_in_windows(
         sweeps, moved = 0, True
         while moved and sweeps < MOST_WINDOW_SWEEPS:
             most = min(MOST_WINDOW_SWEEPS - sweeps, 1 + LARGEST_SHARE // (1 + window.work))
-            done, moved = _sweep(0, size, window, local, most, goal, False)
+            done, moved = sweep(0, size, window, local, most, goal, False)
             sweeps += done
         values[states] = local[:-1]
         if moved or start + size == count:
@@ -140,32 +127,42 @@ def _restrict(
 
 
 @kernel
-def _sweep(
+def sweep(
     start: int, stop: int, problem: Problem, values: Floats, most: int, goal: float, both_ways: bool
 ) -> tuple[int, bool]:
     """Sweep until no value moves by more than `goal`. Gives the sweeps, and whether one did."""
+    for_ever = 1 / (1 - problem.discount)
     for done in range(1, most + 1):
         moved, downwards = False, both_ways and done % 2 == 1
         for place in range(stop - start):
             state = unsigned(stop - 1 - place if downwards else start + place)
             old, best = values[state], -np.inf
-            for pair in pairs(problem, state):
-                future = staying = 0.0
-                outcome, last = outcome_span(problem, pair)
-                while outcome < last:
-                    successor, chance = problem.successor[outcome], problem.probability[outcome]
-                    if successor == state:
-                        staying += chance
-                    else:
-                        future += chance * values[successor]
-                    outcome += unsigned(1)
-                value = problem.sign * problem.reward[pair] + problem.discount * future
-                if staying:
-                    # An action that stays put is repeated until it leaves.
-                    value /= 1 - problem.discount * staying
-                best = max(best, value)
+            if is_deterministic(problem):
+                for pair in pairs(problem, state):
+                    reward, successor = problem.sign * problem.reward[pair], problem.successor[pair]
+                    future = reward * for_ever if successor == state else values[successor]
+                    best = max(best, reward + problem.discount * future)
+            else:
+                for pair in pairs(problem, state):
+                    best = max(best, _value_until_leaving(problem, state, pair, values))
             values[state] = best = best if best > -np.inf else 0.0
             moved |= abs(best - old) > goal + 8 * ROUNDING * abs(best)
         if not moved:
             return done, False
     return most, True
+
+
+@inlined
+def _value_until_leaving(problem: Problem, state: int, pair: int, values: Floats) -> float:
+    """The value of repeating an action for as long as it stays put."""
+    future = staying = 0.0
+    outcome, last = outcome_span(problem, pair)
+    while outcome < last:
+        successor, chance = problem.successor[outcome], problem.probability[outcome]
+        if successor == state:
+            staying += chance
+        else:
+            future += chance * values[successor]
+        outcome += unsigned(1)
+    value: float = problem.sign * problem.reward[pair] + problem.discount * future
+    return value / (1 - problem.discount * staying) if staying else value

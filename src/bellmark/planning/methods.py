@@ -15,7 +15,7 @@ from bellmark.planning.chain import Chains, Sweeps
 from bellmark.planning.evaluator import Evaluator
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
-from bellmark.threads import LARGEST_SHARE, is_shared
+from bellmark.threads import LARGEST_SHARE, SHARED_WORK
 
 
 class Greedy(NamedTuple):
@@ -54,7 +54,7 @@ class ValueIteration(Method):
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         values += greedy.residual
         problem, monitor = self.problem, self.monitor
-        if monitor.trace is None and monitor.iterations >= 100 and not is_shared(problem.work):
+        if monitor.trace is None and monitor.iterations >= 100 and problem.work < SHARED_WORK:
             most = min(
                 monitor.iterations,
                 monitor.most - monitor.iterations - 1,

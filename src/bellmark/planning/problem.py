@@ -187,7 +187,14 @@ def prefetch_pair(problem: Problem, pair: int) -> None:
 
 
 @inlined
+def is_deterministic(problem: Problem) -> bool:
+    return len(problem.successor) == len(problem.reward)
+
+
+@inlined
 def next_value(problem: Problem, pair: int, values: Floats) -> float:
     """The expected value of the state that follows a pair."""
+    if is_deterministic(problem):
+        return float(values[problem.successor[unsigned(pair)]])
     first, last = outcome_span(problem, pair)
     return expectation(problem.successor, problem.probability, first, last, values)

@@ -1,6 +1,5 @@
 """How narrow the bounds on each value must be."""
 
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +41,7 @@ class Tolerance(NamedTuple):
         )
 
 
+_NUMBER = float, int, np.floating, np.integer
 _DEFAULT = Tolerance(0.0, DEFAULT_RTOL, is_default=True)
 
 
@@ -49,10 +49,9 @@ def tolerance_from(atol: float | None, rtol: float | None) -> Tolerance:
     """Passing one tolerance zeroes the other."""
     if atol is None and rtol is None:
         return _DEFAULT
-    for name, given in ("atol", atol), ("rtol", rtol):
-        if given is not None and not (
-            isinstance(given, (float, int, Real)) and 0 <= given < np.inf
-        ):
+    for given in atol, rtol:
+        if given is not None and not (isinstance(given, _NUMBER) and 0 <= given < np.inf):
+            name = "atol" if given is atol else "rtol"
             raise ModelError(f"{name} is {given!r}, but must be a finite number, 0 or more.")
     if not atol and not rtol:
         raise ModelError("A tolerance of 0 leaves no room for rounding. Raise atol or rtol.")
