@@ -94,6 +94,8 @@ def memory(folder):
         for size, path in zip((small, large), paths, strict=True):
             bm.write(build(model := getattr(workloads, name)(size)), path)
         command = [sys.executable, "-c", MEMORY_SCRIPT, *paths, str(model.discount)]
+        # The first run may have to compile.
+        subprocess.run(command, check=True, capture_output=True)
         transitions, arrays, peak, seconds = map(float, subprocess.check_output(command).split())
         print(
             f"| {name} | {transitions:,.0f} | {arrays / 1e6:,.0f} | {peak / 1e6:,.0f} | "

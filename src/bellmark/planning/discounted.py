@@ -55,6 +55,7 @@ def solve_discounted(
         stopped = failure is not None or stall.detected(change)
 
         if half_width <= aim.wanted or stopped:
+            method.release()
             certificate, met = aim.certify(values, change, shift, half_width)
             if met or failure is not None:
                 return certificate, None if met else failure

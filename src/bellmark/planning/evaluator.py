@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from bellmark.arrays import Choices, Floats
+from bellmark.planning.anderson import solve_in_place
 from bellmark.planning.chain import Chain, Chains, Sweeps
 from bellmark.planning.elimination import Band, solve_sparse
 from bellmark.planning.krylov import Effort, Krylov
@@ -16,6 +17,9 @@ SLOWEST_RATE = 0.75
 CALL_WORK = 4_000
 # Elimination is one call, so it must be short enough for Ctrl-C.
 MOST_BAND_WORK = 300_000_000
+# With fewer entries a state than this, BiCGStab takes more memory than the model does, so a few
+# rounds of a leaner method come first.
+LEAN_ENTRIES, LEAN_ROUNDS = 12, 8
 # BiCGStab gets a short try in the model's order, and a long one in a better order.
 SHORT_TRY, LONG_TRY = Effort(16, 0.0), Effort(1000, 0.6)
 
@@ -23,9 +27,9 @@ SHORT_TRY, LONG_TRY = Effort(16, 0.0), Effort(1000, 0.6)
 class Evaluator:
     """Solves x = rewards + discount * P x for the policy last posed.
 
-    It tries sweeps while they converge quickly, then elimination in a narrow band, BiCGStab in the
-    model's order, BiCGStab in a better order, and sparse elimination. Where no episode ends,
-    x may be off by a constant, which no policy or bound depends on.
+    It tries sweeps while they converge quickly, then elimination in a narrow band, sweeps in place,
+    BiCGStab in ever better orders of the states, and sparse elimination. A means that has failed is
+    not tried again.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -38,6 +42,7 @@ class Evaluator:
             lambda chain: natural_order(len(chain.first)),
             partial(flow_order, likeliest_only=False),
         ]
+        self._lean = problem.work < LEAN_ENTRIES * problem.state_count
         self._kept_order: Ordering | None = None
         self._flows, self._krylov_failed = True, False
         # What iterating is expected to cost, in sweeps.
@@ -50,6 +55,10 @@ class Evaluator:
     @cached_property
     def _krylov(self) -> Krylov:
         return Krylov(self.problem.state_count)
+
+    def release(self) -> None:
+        """Free BiCGStab's memory until it is next needed."""
+        vars(self).pop("_krylov", None)
 
     def pose(self, choices: Choices, rewards: Floats, goal: float) -> None:
         """`goal` is the span wanted of the residual."""
@@ -87,6 +96,10 @@ class Evaluator:
     def cheaply(self) -> Floats | None:
         """None unless a band, or an order that the chain itself suggests, serves."""
         values = self._by_elimination()
+        if values is None and self._lean:
+            values, rounds = solve_in_place(self.chain, self._rewards, self._goal, LEAN_ROUNDS)
+            self._did(f"{2 * rounds} sweeps in place", 4 * rounds * self.chain.work)
+            self._lean = values is not None
         while values is None and self._cheap_orders:
             kept = self._kept_order
             ordering = kept or self._cheap_orders[0](self.chain)

@@ -47,6 +47,9 @@ class Method:
         """Move `values` towards a residual whose span is `goal`. Says what was done."""
         raise NotImplementedError
 
+    def release(self) -> None:
+        """Free what memory can be had again."""
+
 
 class ValueIteration(Method):
     """v <- Tv (Sutton and Barto, section 4.4)."""
@@ -77,6 +80,10 @@ class PolicyIteration(Method):
         evaluator.pose(greedy.choices, greedy.residual, greedy.reachable(0.0))
         values += evaluator.solve()
         return evaluator.description
+
+    def release(self) -> None:
+        if evaluator := vars(self).get("evaluator"):
+            evaluator.release()
 
 
 class ModifiedPolicyIteration(Method):
