@@ -1,7 +1,7 @@
 """Delimited text, in and out.
 
-Polars parses a regular UTF-8 table directly. It takes no title rows, ragged lines or other
-encodings, so those files are decoded and go through the `csv` module, which knows its lines.
+Polars parses a regular table directly. It takes no ragged lines or lone carriage returns, so those
+files go through the `csv` module, which knows its lines.
 """
 
 import contextlib
@@ -37,9 +37,12 @@ Record = tuple[int, list[str]]
 def read_text(path: PathLike, columns: Columns) -> Table:
     content, head = _content(path)
     table = _read_regular(content, head, str(path), columns)
-    if table is None:
-        table = _read_irregular(_decode(content, path), str(path), columns)
-    return table
+    if table is not None:
+        return table
+    text = _decode(content, path)
+    content = text.encode()
+    table = _read_regular(content, content[:_HEAD_BYTES], str(path), columns)
+    return _read_irregular(text, str(path), columns) if table is None else table
 
 
 def write_text(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
@@ -74,14 +77,14 @@ def _unpack(packed: BinaryIO, path: PathLike) -> bytes:
 def _read_regular(
     content: Path | bytes, head: bytes, source: str, columns: Columns
 ) -> Table | None:
-    """None unless the header is the first line and Polars can parse all that follows."""
-    first_line = head.partition(b"\n")[0].decode("utf-8-sig", "replace").removesuffix("\r")
-    separator, (_, header) = _find_header(first_line, columns)
+    """None unless the header is near the top and Polars can parse all that follows."""
+    top = head.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    separator, (header_line, header) = _find_header(top, columns)
     # Polars would keep the quotes of a cell that begins with a space.
-    padded_quotes = f'{separator} "'.encode() in head
-    if not columns.all_in(header) or padded_quotes or not {"\r", "\0"}.isdisjoint(first_line):
+    unsuited = f'{separator} "' in top or "\r" in top[:-1] or "\0" in top
+    if unsuited or not columns.all_in(header) or top.count("\n") < header_line:
         return None
-    positions = columns.locate(header, f"{source}, line 1")
+    positions = columns.locate(header, f"{source}, line {header_line}")
     titles = {at: title for title, at in positions.items()}
     schema: dict[str, pl.DataType] = {
         titles.get(at, str(at)): pl.String() for at in range(len(header))
@@ -95,7 +98,7 @@ def _read_regular(
             frame = pl.read_csv(
                 content,
                 has_header=False,
-                skip_lines=1,
+                skip_lines=header_line,
                 separator=separator,
                 schema=attempt,
                 glob=False,
@@ -104,14 +107,14 @@ def _read_regular(
     else:
         return None
     cells = frame.select(list(positions))
-    return Table(cells, source, lambda: _lines_of(frame), "line", separator=separator)
+    return Table(cells, source, lambda: _lines_of(frame) + header_line, "line", separator=separator)
 
 
 def _lines_of(frame: pl.DataFrame) -> Integers:
     text = pl.exclude(pl.Float64).cast(pl.String)
     breaks = frame.select(pl.sum_horizontal(text.str.count_matches("\n", literal=True)))
     heights: Integers = breaks.to_series().to_numpy().astype(np.int64) + 1
-    return np.cumsum(heights) - heights + 2
+    return np.cumsum(heights) - heights + 1
 
 
 def _decode(content: Path | bytes, path: PathLike) -> str:

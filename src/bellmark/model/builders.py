@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bellmark.arrays import Floats, Indices, Integers, offsets
+from bellmark.arrays import Floats, Indices, Integers, offsets, unsigned
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.model.build import build
@@ -248,8 +248,12 @@ def _copy_entries(
     start: int, stop: int, dense: Floats, starts: Indices, columns: Indices, entries: Floats
 ) -> None:
     for row in range(start, stop):
-        entry = np.uint64(starts[row])
-        for column in range(dense.shape[1]):
+        entry, width = unsigned(starts[row]), unsigned(dense.shape[1])
+        if starts[row + 1] - entry == width:
+            for column in range(width):
+                columns[entry + column], entries[entry + column] = column, dense[row, column]
+            continue
+        for column in range(width):
             if dense[row, column] != 0 and entry < starts[row + 1]:
                 columns[entry], entries[entry] = column, dense[row, column]
-                entry += np.uint64(1)
+                entry += unsigned(1)

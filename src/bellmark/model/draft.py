@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows, unsigned
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
+from bellmark.model.gather import Gather
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 
@@ -60,18 +61,17 @@ class Draft:
 
     def with_pairs(self, pairs: Integers, first_pair: Indices) -> Draft:
         """The draft with only these pairs, in this order."""
-        first_outcome, outcomes = select_rows(self.first_outcome, pairs)
-        place = self.place
+        gather, place, starts = Gather(self.first_outcome, pairs), self.place, self.first_outcome
         return replace(
             self,
             first_pair=first_pair,
             pair_action=self.pair_action[pairs],
-            first_outcome=first_outcome,
-            next_state=self.next_state[outcomes],
-            probability=self.probability[outcomes],
-            reward=self.reward[outcomes if self.reward_per_outcome else pairs],
-            terminated=None if self.terminated is None else self.terminated[outcomes],
-            place=place and (lambda some: place(outcomes[some])),
+            first_outcome=gather.starts,
+            next_state=gather(self.next_state),
+            probability=gather(self.probability),
+            reward=gather(self.reward) if self.reward_per_outcome else self.reward[pairs],
+            terminated=None if self.terminated is None else gather(self.terminated),
+            place=place and (lambda some: place(select_rows(starts, pairs)[1][some])),
         )
 
     def without_pairs(self, dropped: Flags) -> Draft:

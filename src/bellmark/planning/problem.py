@@ -10,13 +10,12 @@ from bellmark.arrays import (
     Indices,
     frozen,
     offsets,
-    owners,
-    select_rows,
     signed,
     unsigned,
 )
 from bellmark.jit import inlined, prefetch, summing_kernel
 from bellmark.model.build import weighted_means
+from bellmark.model.gather import Gather
 from bellmark.model.mdp import MDP, EqualRows, Rows
 from bellmark.model.policy import Policy
 
@@ -91,12 +90,15 @@ def policy_problem(policy: Policy, discount: float) -> Problem:
         taken = np.flatnonzero(policy.weights).astype(np.int32)
         weights = frozen(policy.weights[taken])
     first_taken = frozen(first_taken[np.append(~mdp.terminal, True)])
-    starts, outcomes = select_rows(mdp.rows.first_outcome, taken)
+    gather = Gather(mdp.rows.first_outcome, taken)
+    probability = gather(mdp.rows.probability)
+    if not policy.is_deterministic:
+        probability *= np.repeat(weights, np.diff(gather.starts))
     rows = Rows(
         frozen(offsets(~mdp.terminal)),
-        frozen(starts[first_taken]),
-        frozen(mdp.rows.successor[outcomes]),
-        frozen(mdp.rows.probability[outcomes] * weights[owners(starts)]),
+        frozen(gather.starts[first_taken]),
+        frozen(gather(mdp.rows.successor)),
+        frozen(probability),
     )
     reward, error = weighted_means(first_taken, weights, frozen(mdp.pair_reward[taken]))
     if mdp.pair_reward_error is not None:
