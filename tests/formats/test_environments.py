@@ -111,3 +111,9 @@ def test_an_environment_that_lies_is_refused(make):
 def test_what_gives_no_model(env, message):
     with pytest.raises(bm.ModelError, match=message):
         bm.from_gymnasium(env)
+
+
+def test_a_changed_reward_is_found_far_from_the_start():
+    lake = gym.make("FrozenLake8x8-v1")
+    with pytest.raises(bm.ModelError, match="with reward 100"):
+        bm.from_gymnasium(gym.wrappers.TransformReward(lake, lambda reward: 100 * reward))

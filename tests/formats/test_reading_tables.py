@@ -281,3 +281,18 @@ def test_a_missing_value_in_a_frame():
     frame = pd.DataFrame([*ROWS, ("usé", None, "neuf", 1, 0)], columns=TITLES)
     with pytest.raises(bm.ModelError, match="row 3: the action of state 'usé' is blank"):
         bm.from_frame(frame)
+
+
+@pytest.mark.parametrize("title", ["done", "Is Terminal"])
+def test_another_word_for_terminated_is_not_passed_over(tmp_path, title):
+    (path := tmp_path / "m.csv").write_text(
+        f"state,action,next_state,probability,reward,{title}\na,x,a,1,1,1\n"
+    )
+    with pytest.raises(bm.ModelError, match="Rename it, to 'terminated'"):
+        bm.read(path)
+
+
+def test_accounting_cells(tmp_path):
+    rows = "state,action,next_state,probability,reward\na,x,a,1, $ (35.50)\na,y,a,1, $-   \n"
+    (path := tmp_path / "m.csv").write_text(rows)
+    assert bm.read(path).pair_reward.tolist() == [-35.5, 0]

@@ -69,3 +69,15 @@ def test_the_clinicians_policy(reference):
     policy = bm.read_policy(reference / "icu-sepsis/clinicians.csv", mdp)
     assert (len(mdp.states), mdp.transition_count) == (716, 1_528_600)
     assert policy[0][5] == pytest.approx(0.3904494382022472)
+
+
+def test_a_policy_survives_a_file_and_a_frame(mdp, tmp_path):
+    solution = bm.solve(mdp, bm.Horizon(3))
+    for policy in solution.policy, bm.Policy.uniform(mdp):
+        bm.write(policy, tmp_path / "p.csv")
+        for source in tmp_path / "p.csv", policy.to_frame():
+            read = bm.read_policy(source, mdp)
+            assert [read.at(step) for step in range(3)] == [policy.at(step) for step in range(3)]
+    assert bm.read_policy(solution.to_frame(), mdp) == solution.policy
+    with pytest.raises(bm.ModelError, match="not a Solution"):
+        bm.write(solution, tmp_path / "p.csv")

@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -188,3 +189,33 @@ def test_rows_share_a_group_only_if_they_are_equal(seed, length):
     group, representative = mdp.equal_rows
     assert np.array_equal(stored, stored[representative[group]])
     assert len(representative) < len(rows) / 3
+
+
+def test_pandas_labels_are_matched_to_the_names():
+    rewards = pd.DataFrame(R, index=["a", "b"], columns=list("pqr")).iloc[::-1, ::-1]
+    mdp = bm.from_arrays(P, rewards, layout="state_first", states="ab", actions="pqr")
+    assert mdp.pair_reward.tolist() == R.ravel().tolist()
+    moves = pd.DataFrame({"b": [1, 0], "a": [0, 1]})
+    assert bm.from_pairs(moves, [0, 0], [0, 1], states="ab").outcomes("a", 0)[0].next_state == "b"
+    with pytest.raises(bm.ModelError, match="R has the labels 'b', 'a'"):
+        bm.from_arrays(P, rewards, layout="state_first", states="xy")
+
+
+def test_numpy_names_become_plain_ones():
+    for states in np.array([[0, 0], [0, 1]]), [tuple(row) for row in np.array([[0, 0], [0, 1]])]:
+        assert (
+            repr(bm.from_arrays(P, R, layout="state_first", states=states).states)
+            == "[(0, 0), (0, 1)]"
+        )
+
+
+@pytest.mark.parametrize("twin", [2, " 2"])
+def test_a_state_split_by_type_or_spaces_is_refused(twin):
+    with pytest.raises(bm.ModelError, match="only in type or spaces"):
+        model([("2", "stay", twin, 1, 1)])
+
+
+def test_a_misspelt_state_shows_in_the_model_and_its_solution():
+    mdp = model([("worn", "run", "wron", 1, 1)])
+    for thing in mdp, bm.solve(mdp, bm.Discounted(0.9)):
+        assert repr(thing).endswith("terminal: 'wron'>")

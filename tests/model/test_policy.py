@@ -26,7 +26,7 @@ def test_a_stochastic_policy():
     assert dict(policy) == {"low": {"wait": 0.25, "charge": 0.75}, "high": {"roam": 1}, "off": None}
     assert bm.Policy.uniform(MDP).weights.tolist() == [0.5] * 4
     matrix = np.array([[0.25, 0.75, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
-    assert bm.Policy(MDP, matrix) == policy
+    assert bm.Policy(MDP, matrix) == bm.Policy(MDP, matrix.tolist()) == policy
 
 
 def test_a_policy_by_step():

@@ -67,6 +67,18 @@ def test_greedy_looks_one_step_ahead():
     assert bm.greedy(mdp, [0, 0, 0], HALF)["fork"] == "left"
     assert bm.greedy(mdp, {"fork": 7}, HALF)["fork"] == "loop"
     assert bm.greedy(mdp, [0, 0, 0], HALF, minimize=True)["fork"] == "loop"
+    assert bm.greedy(mdp, {"fork": 7, "end": 100}, HALF)["fork"] == "loop"
+
+
+def test_a_result_hands_its_direction_on():
+    mdp = model(ROWS)
+    least = bm.solve(mdp, HALF, minimize=True)
+    for result in (
+        least,
+        bm.evaluate(mdp, least, HALF),
+        bm.evaluate(mdp, least.policy, HALF, minimize=True),
+    ):
+        assert bm.greedy(mdp, result, HALF)["fork"] == "loop"
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +101,7 @@ def test_the_trace_sets_two_methods_side_by_side(ring):
     assert np.all(np.diff(widths) < 0)
     untraced = bm.solve(ring, bm.Discounted(0.95), "value_iteration")
     assert untraced.trace is None
-    assert abs(untraced.iterations - by_values.iterations) <= 10
+    assert abs(untraced.iterations - by_values.iterations) <= 2
 
 
 def test_a_warm_start_saves_iterations(ring):
@@ -119,6 +131,7 @@ def test_an_iteration_limit_raises_and_survives_pickling(ring):
         ({"atol": -1}, "atol is -1"),
         ({"rtol": np.nan}, "rtol is nan"),
         ({"atol": 0, "rtol": 0}, "no room for rounding"),
+        ({"criterion": bm.Horizon(5), "max_iterations": 2}, "takes that many"),
         ({"max_iterations": 0}, "at least 1"),
         ({"initial": [1, 2]}, "each of the 3 states"),
         ({"initial": {"frok": 1}}, "Did you mean 'fork'"),

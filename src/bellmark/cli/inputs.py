@@ -41,7 +41,7 @@ def start_from(start: str | None, states: Names, normalize: bool) -> Floats | No
     """The distribution that --start names: a state by its spelling, or else a file."""
     if start is None:
         return None
-    if states.integers is None:
+    if not states.are_integers:
         position = next((at for at, state in enumerate(states) if str(state) == start), None)
     else:
         position = states.find(int(start)) if start.removeprefix("-").isdecimal() else None

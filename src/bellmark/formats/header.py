@@ -11,6 +11,7 @@ from bellmark.model.names import listing
 # A header is looked for among this many rows, not counting empty ones.
 MOST_TITLE_ROWS = 200
 
+_OTHER_WORDS = {"terminated": ["done", "isdone", "ended", "isterminal", "terminalstate"]}
 _UNIT = re.compile(r"[(\[].*[)\]]\s*$")
 
 
@@ -60,7 +61,8 @@ class Columns(NamedTuple):
     ) -> None:
         # To pass over a misspelt optional column would change the answer without a word.
         cutoff = 0.77 if title in self.optional else 0.5
-        if close := difflib.get_close_matches(_key(title), others, n=1, cutoff=cutoff):
+        close = [word for word in _OTHER_WORDS.get(title, []) if word in others]
+        if close := close or difflib.get_close_matches(_key(title), others, n=1, cutoff=cutoff):
             raise ModelError(
                 f"{place}: there is no column {title!r}, but there is {others[close[0]]!r}. "
                 f"Rename it, to {title!r} if that is what it holds."

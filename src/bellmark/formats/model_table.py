@@ -118,7 +118,7 @@ def _losses(mdp: MDP, kind: str) -> Iterator[str]:
         isolated = [mdp.states[position] for position in np.flatnonzero(~mentioned)]
         yield f"states with no transition in or out are left out ({listing(isolated)})"
     for noun, names in ("state", mdp.states), ("action", mdp.action_names):
-        if names.integers is None:
+        if not names.are_integers:
             yield from _renaming(noun, names, kind)
 
 

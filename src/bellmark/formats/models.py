@@ -1,9 +1,11 @@
 """Models in and out of files. Polars is loaded only for a table."""
 
+from bellmark.errors import ModelError
 from bellmark.formats.archive import read_archive, write_archive
 from bellmark.formats.files import MODEL_FORMATS, PathLike, format_of, require_writable
 from bellmark.formats.source import Source
 from bellmark.model.mdp import MDP, Start
+from bellmark.model.policy import Policy
 
 
 def read(
@@ -32,11 +34,21 @@ def read_source(path: PathLike, sheet: str | None = None) -> Source:
     return read_model_table(path, sheet)
 
 
-def write(mdp: MDP, path: PathLike) -> None:
-    """Save a model in the format that the extension names, whole or not at all.
+def write(mdp: MDP | Policy, path: PathLike) -> None:
+    """Save a model, or a policy, in the format that the extension names, whole or not at all.
 
     An .npz keeps everything. A table warns, with `LossyWrite`, of what it cannot hold.
     """
+    if isinstance(mdp, Policy):
+        from bellmark.formats.tables import write_table
+
+        write_table(mdp.to_frame(), path)
+        return
+    if not isinstance(mdp, MDP):
+        raise ModelError(
+            f"Give a model or a policy to write, not a {type(mdp).__name__}. "
+            "A result has its `policy`, and `to_frame()` for its values."
+        )
     require_writable(path, MODEL_FORMATS)
     if format_of(path) == ".npz":
         write_archive(mdp, path)

@@ -84,7 +84,7 @@ def match_names(table: Table, title: str, names: Names) -> Integers:
 
 def require_distinct_spellings(names: Names, kind: str) -> None:
     """Refuse names, such as 1 and '1', that a table could not tell apart."""
-    if names.integers is not None:
+    if names.are_integers:
         return
     seen: dict[str, Any] = {}
     for name in names:

@@ -92,6 +92,8 @@ def _decimal_marks(text: pl.Series) -> set[str]:
 
 def _parse(cell: str, marks: set[str], separator: str | None) -> float | None:
     cell = cell.translate(_TYPOGRAPHY).removeprefix("'")
+    # Accounting formats put the currency before the brackets, and a dash for 0.
+    cell = re.sub(r"^[$€£¥] *(?=\()", "", re.sub(r"^[$€£¥] *-$", "0", cell))
     if cell.startswith("(") and cell.endswith(")"):
         cell = "-" + cell[1:-1]
     if fraction := _FRACTION.fullmatch(cell):

@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from bellmark.arrays import Floats, Integers, owners
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
+from bellmark.formats.frames import frame_table
 from bellmark.formats.header import Columns
 from bellmark.formats.naming import BLANK, match_names
 from bellmark.formats.numbers import read_numbers
@@ -20,13 +22,14 @@ from bellmark.model.policy import Policy
 POLICY = Columns(("state", "action"), ("probability", "step"), optional=("probability", "step"))
 
 
-def read_policy(path: PathLike, mdp: MDP, *, normalize: bool = False) -> Policy:
-    """A policy from the columns `state` and `action`, such as `bellmark solve` writes.
+def read_policy(path: Any, mdp: MDP, *, normalize: bool = False) -> Policy:
+    """A policy from the columns `state` and `action`, of a file or a frame.
 
     A `probability` column makes it stochastic, and a `step` column, from 0, makes it depend on
     the step. A terminal state is left out or has a blank action.
     """
-    table = read_table(path, POLICY)
+    is_frame = hasattr(path, "columns")
+    table = frame_table(path, POLICY) if is_frame else read_table(path, POLICY)
     table.refuse_problems()
     state = _states(table, mdp.states)
     acts = (state < 0) | ~mdp.terminal[state] | ~is_blank(table.cells["action"])
@@ -42,7 +45,7 @@ def read_policy(path: PathLike, mdp: MDP, *, normalize: bool = False) -> Policy:
     policies = []
     order = np.argsort(step, kind="stable")
     for number, rows in enumerate(np.split(order, np.cumsum(np.bincount(step))[:-1])):
-        with _blaming(f"{path}, step {number}" if "step" in table else str(path)):
+        with _blaming(f"{table.source}, step {number}" if "step" in table else table.source):
             policies.append(Policy.from_weights(mdp, pairs[rows], chances[rows], normalize))
     return Policy.by_step(policies)
 

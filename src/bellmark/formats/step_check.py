@@ -9,6 +9,8 @@ from functools import cache
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP, Outcome
 from bellmark.model.names import plain_name
@@ -40,12 +42,16 @@ def _play(env: Any, mdp: MDP) -> str | None:
     rng, tally = random.Random(0), _Tally()
     tried: Counter[Hashable] = Counter()
     state, ended = None, True
+    # Gymnasium's own environments keep their whole state in `s`, so play can start anywhere.
+    can_jump = type(env.unwrapped).__module__.startswith("gymnasium.envs.toy_text")
     for step in range(STEPS):
         if ended or not actions_of(state):
             state = plain_name(env.reset(seed=None if step else 0)[0])
             position = mdp.states.find(state)
             if position is None or (mdp.given_start is not None and not mdp.start[position]):
                 return f"reset() gave {_brief(state)}, which is not a state that it starts in"
+            if can_jump and rng.random() < 0.5:
+                state = env.unwrapped.s = _paying_state(mdp, rng)
             if not actions_of(state):
                 continue
         # The least tried action gets far sooner than a random one to where rare rules apply.
@@ -67,6 +73,13 @@ def _play(env: Any, mdp: MDP) -> str | None:
             tally.add((slot,), listed, happened, f"{where} and others like it led to outcomes like")
         state, ended = seen.next_state, terminated or truncated
     return tally.contradiction()
+
+
+def _paying_state(mdp: MDP, rng: random.Random) -> Any:
+    """A state drawn so that each reward is met, however far it lies from the start."""
+    reward = rng.choice(np.unique(mdp.pair_reward))
+    pair = rng.choice(np.flatnonzero(mdp.pair_reward == reward))
+    return mdp.states[np.searchsorted(mdp.rows.first_pair, pair, "right") - 1]
 
 
 def _merged(outcomes: list[Outcome]) -> list[Outcome]:

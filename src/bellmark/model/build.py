@@ -11,7 +11,7 @@ from bellmark.jit import inlined, kernel, summing_kernel
 from bellmark.model.draft import Draft, require_size
 from bellmark.model.equal_rows import find_equal_rows
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, Rows, Start, start_distribution
-from bellmark.model.problems import find_problems, unavailable_pairs
+from bellmark.model.problems import find_problems, refuse_split_states, unavailable_pairs
 from bellmark.threads import spread
 
 
@@ -46,6 +46,8 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     )
     pair_reward, pair_reward_error = _pair_rewards(draft, rows)
     has_terminal_state = bool((rows.first_pair[1:] == rows.first_pair[:-1]).any())
+    if has_terminal_state and not draft.states.are_integers:
+        refuse_split_states(draft)
     return MDP(
         states=draft.states,
         action_names=draft.action_names,

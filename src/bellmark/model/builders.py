@@ -12,7 +12,7 @@ from bellmark.jit import kernel
 from bellmark.model.build import build
 from bellmark.model.draft import Draft, number_pairs, require_size
 from bellmark.model.mdp import MDP, Start, float_array
-from bellmark.model.names import Names
+from bellmark.model.names import Names, listing
 from bellmark.threads import spread
 
 Layout = Literal["state_first", "action_first"]
@@ -36,7 +36,8 @@ def from_pairs(
     `pair_states` the number of its state. `pair_actions` names each pair's action; by default a
     state's actions are 0, 1, ... in the order of its rows. `states` names the states.
     """
-    P = P if _is_sparse(P) else float_array(P, "P")
+    states = None if states is None else Names(states)
+    P = P if _is_sparse(P) else float_array(_by_label(P, "P", None, states), "P")
     if P.ndim != 2:
         raise ModelError(
             f"P must have a row for each pair and a column for each state, but its shape is "
@@ -82,6 +83,13 @@ def from_arrays(
     outer, inner = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
     pair_states, pair_actions = (outer, inner) if layout == "state_first" else (inner, outer)
 
+    names, action_names = (
+        _names(states, state_count, "state"),
+        _names(actions, action_count, "action"),
+    )
+    R = _by_label(
+        R, "R", None if states is None else names, None if actions is None else action_names
+    )
     per_outcome = _is_sparse_list(R) or float_array(R, "R").ndim == 3
     if per_outcome:
         rows, reward = _outcome_rewards(matrix, R, shape)
@@ -93,10 +101,26 @@ def from_arrays(
                 f"{(state_count, action_count)}, or {(state_count,)}, or {shape} like P."
             )
         rows, reward = _compress(matrix), R[(pair_states, pair_actions)[: R.ndim]]
-    names = _names(states, state_count, "state")
     draft = _pair_draft(rows, reward, pair_states, names, None, per_outcome)
-    draft = replace(draft, action_names=_names(actions, action_count, "action"))
+    draft = replace(draft, action_names=action_names)
     return build(draft, minimize=minimize, start=start, normalize=normalize)
+
+
+def _by_label(table: Any, what: str, rows: Names | None, columns: Names | None) -> Any:
+    """A pandas object in the order of the names given for its axes. Anything else as it is."""
+    if not hasattr(table, "iloc"):
+        return table
+    for axis, (labels, names) in enumerate(zip(table.axes, (rows, columns), strict=False)):
+        if names is None:
+            continue
+        if len(labels) == len(names) and set(labels) == set(names):
+            table = table.reindex(list(names), axis=axis)
+        elif list(labels) != list(range(len(labels))):
+            raise ModelError(
+                f"{what} has the labels {listing(list(labels))}, but the names given are "
+                f"{listing(names)}. Make them agree, or pass {what}.to_numpy()."
+            )
+    return table
 
 
 def _names(given: Iterable[Hashable] | None, count: int, kind: str) -> Names:

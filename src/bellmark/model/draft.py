@@ -108,7 +108,7 @@ def group_outcomes(
     pair_state, pair_action = np.divmod(key[opens_pair], max(len(action_names), 1))
     del key
     first_outcome = np.append(opens_pair, len(state)).astype(np.uint32)
-    if rows is not None and action_names.integers is None:
+    if rows is not None and not action_names.are_integers:
         as_listed = np.lexsort((rows[opens_pair], pair_state))
         first_outcome, moved = select_rows(first_outcome, as_listed)
         rows, pair_action = rows[moved], pair_action[as_listed]

@@ -178,8 +178,16 @@ class MDP:
     def __repr__(self) -> str:
         return (
             f"<MDP: {len(self.states):,} states, {self.pair_count:,} state-action pairs, "
-            f"{self.transition_count:,} transitions, {'costs' if self.minimize else 'rewards'}>"
+            f"{self.transition_count:,} transitions, {'costs' if self.minimize else 'rewards'}"
+            f"{terminal_remark(self)}>"
         )
+
+
+def terminal_remark(mdp: MDP) -> str:
+    """For a repr, so that a misspelt name is seen."""
+    positions = np.flatnonzero(mdp.terminal)
+    shown = ", ".join(repr(mdp.states[position]) for position in positions[:8])
+    return f"; terminal: {shown}{', ...' * (len(positions) > 8)}" if len(positions) else ""
 
 
 @kernel

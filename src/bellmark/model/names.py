@@ -36,10 +36,16 @@ class Names(Sequence[Any]):
             )
         else:
             self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+            if not set(map(type, self._names)) <= {str, int}:
+                self._names = tuple(map(plain_name, self._names))
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {name: position for position, name in enumerate(self._names)}
+
+    @property
+    def are_integers(self) -> bool:
+        return not isinstance(self._names, tuple)
 
     @property
     def integers(self) -> Integers | None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bellmark.arrays import Choices, Floats, Integers, frozen, owners, select_rows
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, float_array
-from bellmark.model.names import listing
+from bellmark.model.names import listing, plain_name
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Policy(Mapping[Any, Any]):
@@ -32,7 +35,7 @@ class Policy(Mapping[Any, Any]):
         chances: list[float] = []
         for state, choice in _choices_by_state(mdp, rule):
             if choice is not None:
-                options = choice if isinstance(choice, Mapping) else {choice: 1.0}
+                options = choice if isinstance(choice, Mapping) else {plain_name(choice): 1.0}
                 pairs += [mdp.pair(state, action) for action in options]
                 chances += options.values()
         built = Policy.from_weights(mdp, np.array(pairs, int), float_array(chances, "The policy"))
@@ -146,6 +149,23 @@ class Policy(Mapping[Any, Any]):
             return Policy.from_table(mdp, self._table)
         return Policy.by_step([Policy(mdp, self.at(step)) for step in range(self.steps)])
 
+    def to_frame(self) -> pl.DataFrame:
+        """The columns state and action, with probability and step where they are needed."""
+        import polars as pl
+
+        from bellmark.model.frames import name_column
+
+        mdp = self.mdp
+        step, place = np.nonzero(self._table >= 0 if self.is_deterministic else self._table)
+        entry = self._table[step, place]
+        pair = entry.astype(np.int64) if self.is_deterministic else place
+        columns = [
+            name_column("state", mdp.states, owners(mdp.rows.first_pair)[pair]),
+            name_column("action", mdp.action_names, mdp.pair_action[pair]),
+        ]
+        columns += [pl.Series("probability", entry)] * (not self.is_deterministic)
+        return pl.DataFrame(columns + [pl.Series("step", step)] * (self.steps > 1))
+
     def __getitem__(self, state: Any) -> Any:
         position = self.mdp.states.find(state)
         if position is None:
@@ -167,6 +187,8 @@ class Policy(Mapping[Any, Any]):
 
 
 def _choices_by_state(mdp: MDP, rule: Any) -> list[tuple[Any, Any]]:
+    if hasattr(rule, "columns"):
+        raise ModelError("A frame becomes a policy through read_policy(frame, mdp).")
     if hasattr(rule, "items"):
         return list(rule.items())
     live = [(at, mdp.states[at]) for at in np.flatnonzero(~mdp.terminal).tolist()]
@@ -177,6 +199,8 @@ def _choices_by_state(mdp: MDP, rule: Any) -> list[tuple[Any, Any]]:
             "A policy is {state: action}, {state: {action: probability}}, a function of the state, "
             f"or a sequence with an entry for each of the {len(mdp.states):,} states."
         )
+    if isinstance(rule[0], list):
+        rule = float_array(rule, "The policy")
     if isinstance(rule, np.ndarray) and rule.ndim == 2:
         if rule.shape[1] != len(mdp.action_names):
             raise ModelError(

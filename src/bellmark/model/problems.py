@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bellmark.arrays import Flags, Integers, owners
+from bellmark.errors import ModelError
 from bellmark.model.draft import Draft
 from bellmark.model.mdp import SUM_TOLERANCE
 
@@ -35,6 +36,18 @@ def _any_in_pair(draft: Draft, outcomes: Flags) -> Flags:
 def find_problems(draft: Draft, minimize: bool, normalize: bool) -> list[str]:
     """Every reason to refuse the draft."""
     return list(_Inspection(draft, minimize, normalize).problems())
+
+
+def refuse_split_states(draft: Draft) -> None:
+    """Refuse a terminal state that is another one but for its type or spaces, as 2 and '2' are."""
+    terminal = np.flatnonzero(np.diff(draft.first_pair) == 0)
+    suspects = {str(draft.states[at]).strip(): at for at in terminal.tolist()}
+    for at, state in enumerate(draft.states):
+        if (other := suspects.get(str(state).strip(), at)) != at:
+            raise ModelError(
+                f"State {draft.states[other]!r} has no actions, and differs from {state!r} only in "
+                "type or spaces. Write them the same way, or rename one."
+            )
 
 
 class _Inspection:

@@ -20,7 +20,7 @@ from bellmark.planning.certificate import (
     span_bounds,
     uniform_certificate,
 )
-from bellmark.planning.methods import Greedy, Method, MethodFailed
+from bellmark.planning.methods import AIM, Greedy, Method, MethodFailed
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
 from bellmark.planning.refinement import refine
@@ -65,7 +65,7 @@ def solve_discounted(
             # Some values are too small to tell from 0 as yet.
             aim.wanted = half_width / 1000
 
-        goal = max(1.8 * (aim.wanted * (1 - discount) - change.error), change.error / 4)
+        goal = max(2 * AIM * (aim.wanted * (1 - discount) - change.error), change.error / 4)
         residual = np.subtract(backup.values, values, out=backup.values)
         if gain:
             residual[:-1] -= gain

@@ -17,6 +17,9 @@ from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
 from bellmark.threads import LARGEST_SHARE, SHARED_WORK
 
+# The goal that a method is given is this share of the span that would do.
+AIM = 0.9
+
 
 class Greedy(NamedTuple):
     """What the last backup found."""
@@ -64,7 +67,7 @@ class ValueIteration(Method):
                 LARGEST_SHARE // problem.work,
             )
             scratch = np.zeros(len(values)), greedy.choices.copy()
-            monitor.iterations += back_up_repeatedly(problem, values, *scratch, most, goal)
+            monitor.iterations += back_up_repeatedly(problem, values, *scratch, most, goal / AIM)
         return "backup"
 
 
@@ -142,6 +145,8 @@ class LinearProgramming(PolicyIteration):
             b_ub=-rewards,
             bounds=np.outer(acting, [-reach, reach]),
             method="highs",
+            # Where rounding makes it cycle, HiGHS would never return.
+            options={"maxiter": 1000 + 4 * sum(shape)},
         )
         if not result.success:
             raise MethodFailed(f"HiGHS stopped: {result.message} Use another method.")

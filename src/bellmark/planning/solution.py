@@ -11,7 +11,7 @@ import numpy as np
 from bellmark.arrays import ROUNDING, Flags, Floats, Integers, frozen, owners
 from bellmark.errors import ModelError
 from bellmark.model.criteria import Criterion, Horizon
-from bellmark.model.mdp import MDP
+from bellmark.model.mdp import MDP, terminal_remark
 from bellmark.model.policy import Policy
 from bellmark.planning.backup import action_values
 from bellmark.planning.certificate import Certificate
@@ -136,7 +136,7 @@ class Evaluation:
         return (
             f"<{type(self).__name__}: {'cost' if self.minimize else 'value'} "
             f"{self.start_value:.10g} ± {(upper - lower) / 2:.1e} from the start, "
-            f"{len(self.mdp.states):,} states, {self.method}>"
+            f"{len(self.mdp.states):,} states, {self.method}{terminal_remark(self.mdp)}>"
         )
 
 

@@ -67,13 +67,18 @@ def solve(
     if max_iterations is not None and not max_iterations >= 1:
         raise ModelError(f"max_iterations is {max_iterations!r}, but must be at least 1.")
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress, max_iterations)
-    minimize = mdp.minimize if minimize is None else bool(minimize)
+    minimize = _direction(mdp, None, minimize)
     problem = control_problem(mdp, criterion.discount, minimize)
     proof: Certificate | Induction
     if isinstance(criterion, Horizon):
         if initial is not None:
             raise ModelError(
                 "A Horizon needs no warm start. For values at its end, use its final=."
+            )
+        if max_iterations is not None and max_iterations < criterion.steps:
+            raise ModelError(
+                f"A horizon of {criterion.steps} steps takes that many iterations, but "
+                f"max_iterations is {max_iterations}."
             )
         method = "backward_induction"
         proof, failure = _induce(
@@ -97,16 +102,19 @@ def evaluate(
     *,
     atol: float | None = None,
     rtol: float | None = None,
+    minimize: bool | None = None,
     trace: bool = False,
     progress: Progress | None = None,
 ) -> Evaluation:
     """The values of a policy, with bounds that hold the true ones. Tolerances are as in `solve`.
 
     `policy` is a `Policy`, or anything that makes one: {state: action},
-    {state: {action: probability}}, a function of the state, or a sequence.
+    {state: {action: probability}}, a function of the state, or a sequence. `minimize` changes no
+    value, only how `greedy` improves on the result.
     """
     _require_problem(mdp, criterion)
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress)
+    minimize = _direction(mdp, policy, minimize)
     policy = policy.policy if isinstance(policy, Evaluation) else policy
     rule: Policy = policy.on(mdp) if isinstance(policy, Policy) else Policy(mdp, policy)
     if rule.steps not in (1, getattr(criterion, "steps", 1)):
@@ -127,7 +135,7 @@ def evaluate(
     else:
         method, problem = "auto", problem_for(0)
         proof, failure = solve_discounted(Backup(problem), Auto, tolerance, monitor)
-    facts = mdp.minimize, method, monitor.iterations, monitor.seconds, monitor.trace
+    facts = minimize, method, monitor.iterations, monitor.seconds, monitor.trace
     return _proven(Evaluation(mdp, criterion, rule, *facts, proof, 1.0), tolerance, failure)
 
 
@@ -137,12 +145,16 @@ def greedy(mdp: MDP, values: Any, criterion: Criterion, *, minimize: bool | None
     `values` is a result, {state: value}, or a sequence. Ties go to the model's order.
     """
     _require_problem(mdp, criterion)
-    problem = control_problem(
-        mdp, criterion.discount, mdp.minimize if minimize is None else minimize
-    )
-    backup = Backup(problem)
-    backup(np.append(problem.sign * _values_of(mdp, values, "values"), 0))
+    backup = Backup(control_problem(mdp, criterion.discount, _direction(mdp, values, minimize)))
+    backup(_signed_values(mdp, values, "values", backup.problem))
     return Policy.from_table(mdp, backup.choices)
+
+
+def _direction(mdp: MDP, given: Any, minimize: bool | None) -> bool:
+    """Whether to minimise: as told, or as an earlier result did, or as the model says."""
+    if minimize is None:
+        return given.minimize if isinstance(given, Evaluation) else mdp.minimize
+    return bool(minimize)
 
 
 def require_method(method: str) -> None:
@@ -185,8 +197,12 @@ def _warm_start(mdp: MDP, criterion: Discounted, initial: Any, backup: Backup) -
         initial = evaluate(mdp, initial, criterion)
         if initial.policy.is_deterministic:
             backup.hold(initial.policy.choices)
-    values = backup.problem.sign * _values_of(mdp, initial, "initial")
-    return np.append(np.where(mdp.terminal, 0, values), 0)
+    return _signed_values(mdp, initial, "initial", backup.problem)
+
+
+def _signed_values(mdp: MDP, given: Any, what: str, problem: Problem) -> Floats:
+    """Values as kernels take them: maximised, and 0 in terminal states and at the end."""
+    return np.append(np.where(mdp.terminal, 0, problem.sign * _values_of(mdp, given, what)), 0)
 
 
 def _induce(
