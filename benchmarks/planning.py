@@ -23,7 +23,7 @@ from scipy.sparse.linalg import spsolve
 
 import bellmark as bm
 
-# A peer is stopped once it has taken this long, or three times as long as the fastest so far.
+# A peer is stopped once it has taken this long, or 1.5 times as long as the fastest so far.
 MOST_SECONDS = 30
 
 
@@ -144,7 +144,7 @@ def compare(name, model, target, show_all):
     fastest = MOST_SECONDS, "none within the limit", np.nan
     for peer in PEERS:
         if peer.suits(model):
-            result = measure(peer, model, truth, min(MOST_SECONDS, max(1, 3 * fastest[0])))
+            result = measure(peer, model, truth, min(MOST_SECONDS, max(0.5, 1.5 * fastest[0])))
             if show_all:
                 print(f"    {peer.name}: {result or 'stopped'}", flush=True)
             # The reference is itself uncertain, and the doubt goes to the peer.

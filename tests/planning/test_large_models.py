@@ -107,10 +107,10 @@ def irregular(seed):
     return families.shuffled(model) if rng.random() < 0.3 else model
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 921])
 def test_auto_on_irregular_models(seed):
     model = irregular(seed)
-    check(model, bm.solve(build(model), bm.Discounted(model.discount)))
+    check(model, bm.solve(build(model), bm.Discounted(model.discount), max_iterations=300))
 
 
 @pytest.mark.parametrize("name", ["garnet", "grid", "savings", "replacement"])

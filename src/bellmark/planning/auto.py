@@ -29,7 +29,7 @@ class Auto(PolicyIteration):
     # Iterations in all, those since the best span, and the entries read.
     _steps = _setbacks = _spent = 0
     _last_step = ""
-    _outwards_untried = True
+    _outwards_untried, _in_place_harms = True, False
 
     def begin(self, values: Floats) -> str:
         return head_start(self.problem, values) or super().begin(values)
@@ -53,7 +53,13 @@ class Auto(PolicyIteration):
         overdue = self.eager or (self._steps > 10 and self._spent > ORDERING_PASSES * problem.work)
         if overdue and (step := self._try_outwards(values, greedy, goal)):
             return step
-        if progress < 0.5 or self._last_step == IN_PLACE or 2 * problem.work > self.evaluator.work:
+        # Near a discount of 1, backups in place can undo each evaluation's work for ever.
+        self._in_place_harms |= self._setbacks > 16 or (
+            self._last_step == IN_PLACE and progress > 10
+        )
+        if self._in_place_harms or self._last_step == IN_PLACE:
+            return None
+        if progress < 0.5 or 2 * problem.work > self.evaluator.work:
             return None
         level = greedy.gain / (1 - problem.discount)
         values[:-1] += level

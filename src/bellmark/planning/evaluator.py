@@ -9,7 +9,8 @@ from bellmark.planning.chain import Chain, Chains, Sweeps
 from bellmark.planning.elimination import Band, solve_sparse
 from bellmark.planning.krylov import Effort, Krylov
 from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
-from bellmark.planning.problem import Problem
+from bellmark.planning.paths import solve_paths
+from bellmark.planning.problem import Problem, is_deterministic
 
 # Sweeps that each leave more than this share of the error give way to a better method.
 SLOWEST_RATE = 0.75
@@ -20,16 +21,21 @@ MOST_BAND_WORK = 300_000_000
 # With fewer entries a state than this, BiCGStab takes more memory than the model does, so a few
 # rounds of a leaner method come first.
 LEAN_ENTRIES, LEAN_ROUNDS = 12, 8
-# BiCGStab gets a short try in the model's order, and a long one in a better order.
-SHORT_TRY, LONG_TRY = Effort(16, 0.0), Effort(1000, 0.6)
+# BiCGStab gets short tries in the model's order and in the chain's own, then a long one.
+SHORT_TRIES: tuple[tuple[Callable[[Chain], Ordering | None], Effort], ...] = (
+    (natural_order, Effort(7, 0.0)),
+    (partial(flow_order, likeliest_only=False), Effort(16, 0.0)),
+    (natural_order, Effort(16, 0.0)),
+)
+LONG_TRY = Effort(1000, 0.6)
 
 
 class Evaluator:
     """Solves x = rewards + discount * P x for the policy last posed.
 
-    It tries sweeps while they converge quickly, then elimination in a narrow band, sweeps in place,
-    BiCGStab in ever better orders of the states, and sparse elimination. A means that has failed is
-    not tried again.
+    It tries sweeps while they converge quickly, then an exact method for single paths or a narrow
+    band, sweeps in place, BiCGStab in ever better orders of the states, and sparse elimination.
+    A means that has failed is not tried again.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -38,10 +44,7 @@ class Evaluator:
         self.work, self.description = 0, ""
         # The share of the error that a sweep left, once that proved too slow.
         self.slow_rate = 0.0
-        self._cheap_orders: list[Callable[[Chain], Ordering | None]] = [
-            lambda chain: natural_order(len(chain.first)),
-            partial(flow_order, likeliest_only=False),
-        ]
+        self._short_tries = list(SHORT_TRIES)
         self._lean = problem.work < LEAN_ENTRIES * problem.state_count
         self._kept_order: Ordering | None = None
         self._flows, self._krylov_failed = True, False
@@ -94,21 +97,24 @@ class Evaluator:
         return sweeps.extrapolated()
 
     def cheaply(self) -> Floats | None:
-        """None unless a band, or an order that the chain itself suggests, serves."""
+        """None unless the chain's own shape, or an order that it suggests, serves."""
+        if is_deterministic(self.problem):
+            self._did("following its paths", 10 * self.chain.work)
+            return solve_paths(self.chain, self._rewards)
         values = self._by_elimination()
         if values is None and self._lean:
             values, rounds = solve_in_place(self.chain, self._rewards, self._goal, LEAN_ROUNDS)
             self._did(f"{2 * rounds} sweeps in place", 4 * rounds * self.chain.work)
             self._lean = values is not None
-        while values is None and self._cheap_orders:
-            kept = self._kept_order
-            ordering = kept or self._cheap_orders[0](self.chain)
-            values = None if ordering is None else self._by_krylov(ordering, SHORT_TRY)
+        while values is None and self._short_tries:
+            kept, (order, effort) = self._kept_order, self._short_tries[0]
+            ordering = kept or order(self.chain)
+            values = None if ordering is None else self._by_krylov(ordering, effort)
             # An order that made short work of one policy is likely to suit the next.
             suited = values is not None and self._krylov.iterations <= 2
             self._kept_order = ordering if suited else None
             if values is None and kept is None:
-                del self._cheap_orders[0]
+                del self._short_tries[0]
         return values
 
     def _by_long_try(self) -> Floats | None:

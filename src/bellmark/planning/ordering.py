@@ -19,8 +19,9 @@ class Ordering(NamedTuple):
     layers: Indices
 
 
-def natural_order(state_count: int) -> Ordering:
+def natural_order(chain: Chain) -> Ordering:
     """The model's own order, as a single layer."""
+    state_count = len(chain.first)
     rank = np.arange(state_count + 1, dtype=np.uint32)
     return Ordering(rank[:-1], rank, np.array([0, state_count], np.uint32))
 
