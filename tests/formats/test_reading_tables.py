@@ -296,3 +296,14 @@ def test_accounting_cells(tmp_path):
     rows = "state,action,next_state,probability,reward\na,x,a,1, $ (35.50)\na,y,a,1, $-   \n"
     (path := tmp_path / "m.csv").write_text(rows)
     assert bm.read(path).pair_reward.tolist() == [-35.5, 0]
+
+
+@pytest.mark.parametrize("name", ["007", "+7", "end"])
+def test_one_name_far_down_a_column_of_numbers_keeps_its_spelling(tmp_path, name):
+    rows = "".join(f"{state},0,0,1,0\n" for state in range(500))
+    (path := tmp_path / "m.csv").write_text(
+        f"state,action,next_state,probability,reward\n{rows}{name},0,7,1,0\n"
+    )
+    mdp = bm.read(path)
+    assert mdp.states == [*map(str, range(500)), name]
+    assert mdp.outcomes(name, 0)[0].next_state == "7"

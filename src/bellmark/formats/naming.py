@@ -36,7 +36,7 @@ class _Labels(NamedTuple):
         """From a position for each distinct cell, one for each row."""
         lookup = np.full(int(self.row_keys.max(initial=0)) + 1, BLANK, np.int32)
         lookup[self.keys] = positions
-        return lookup[self.row_keys]
+        return lookup.take(self.row_keys)
 
 
 def guard_formulas(frame: pl.DataFrame) -> pl.DataFrame:
@@ -115,6 +115,11 @@ def _labels(table: Table, title: str) -> _Labels:
         # Categories of its own keep the keys small.
         column = column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
     distinct = column.unique(maintain_order=True).drop_nulls()
+    if column.dtype.is_integer() and not column.has_nulls():
+        keys = distinct.to_numpy()
+        # Small integers serve as their own keys.
+        if keys.min(initial=0) >= 0 and keys.max(initial=0) <= 4 * len(column):
+            return _Labels(distinct, keys, column.to_numpy())
     if not is_text(column):
         keys = np.arange(len(distinct), dtype=np.int32)
         row_keys = column.replace_strict(distinct, keys, default=len(keys), return_dtype=pl.Int32)

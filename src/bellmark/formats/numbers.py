@@ -55,7 +55,7 @@ def read_flags(table: Table, title: str) -> Flags:
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    if not is_text(column):
+    if not (is_text(column) or column.dtype.is_integer()):
         column = pl.Series(
             [None if cell is None else _spell(cell) for cell in column], dtype=pl.String
         )

@@ -91,8 +91,8 @@ class Table:
 
     def quote(self, title: str, row: int) -> str:
         cell = self.cells[title][row]
-        if isinstance(cell, str):
-            cell = cell.strip()[:80] or None
+        if isinstance(cell, str) or (self.separator is not None and isinstance(cell, int)):
+            cell = str(cell).strip()[:80] or None
         return "blank" if cell is None else repr(cell)
 
     def refuse_problems(self) -> None:

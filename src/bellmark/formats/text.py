@@ -89,8 +89,6 @@ def _read_regular(
     schema: dict[str, pl.DataType] = {
         titles.get(at, str(at)): pl.String() for at in range(len(header))
     }
-    # Labels are never parsed as numbers here, or 007 would become 7.
-    schema |= {t: pl.Categorical(pl.Categories.random()) for t in positions if t in columns.labels}
     parsed = schema | {title: pl.Float64() for title in positions if title in columns.numbers}
     # Only between commas is 1.000 sure to be 1; elsewhere its spelling has to be seen.
     for attempt in [parsed, schema] if separator == "," else [schema]:
@@ -106,8 +104,28 @@ def _read_regular(
             break
     else:
         return None
+    frame = _compact(frame, [title for title in positions if title in columns.labels])
     cells = frame.select(list(positions))
     return Table(cells, source, lambda: _lines_of(frame) + header_line, "line", separator=separator)
+
+
+def _compact(frame: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
+    """Columns of text as integers where that loses no spelling, and otherwise as categories."""
+    likely = [title for title in labels if frame[title].head(100).str.contains("^[0-9]+$").all()]
+    numbers = frame.select(pl.col(likely).cast(pl.UInt32, strict=False))
+    plain = [column for column in numbers if _spells(frame[column.name], column)]
+    return frame.with_columns(plain).with_columns(
+        pl.col(title).cast(pl.Categorical(pl.Categories.random()))
+        for title in set(labels) - {column.name for column in plain}
+    )
+
+
+def _spells(text: pl.Series, numbers: pl.Series) -> bool:
+    """Any other spelling of a number, such as 007 or +7, is longer than the plain one."""
+    if numbers.has_nulls():
+        return False
+    digits = len(numbers) + sum(int((numbers >= 10**power).sum()) for power in range(1, 10))
+    return bool(text.str.len_bytes().cast(pl.Int64).sum() == digits)
 
 
 def _lines_of(frame: pl.DataFrame) -> Integers:
