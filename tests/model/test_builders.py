@@ -64,6 +64,13 @@ def test_names():
     assert table(named) == [(0, "a", 0, 1, 2), (1, "b", 1, 1, 1), (1, "a", 0, 1, 3)]
 
 
+def test_integer_actions_ascend_whether_listed_or_in_an_array():
+    for actions in [1, 0], np.array([1, 0]):
+        mdp = bm.from_pairs([[1], [1]], [5, 7], [0, 0], pair_actions=actions)
+        assert mdp.action_names == [0, 1]
+        assert bm.Policy(mdp, [[1, 0]])[0] == 0
+
+
 def test_the_model_keeps_its_own_frozen_copy():
     matrix, rewards = sp.csr_matrix(P.reshape(6, 2)), R.ravel().copy()
     mdp = bm.from_pairs(matrix, rewards, [0, 0, 0, 1, 1, 1])

@@ -12,7 +12,7 @@ from bellmark.jit import kernel
 from bellmark.model.build import build
 from bellmark.model.draft import Draft, number_pairs, require_size
 from bellmark.model.mdp import MDP, Start, float_array
-from bellmark.model.names import Names, listing
+from bellmark.model.names import Names, collect_names, listing
 from bellmark.threads import spread
 
 Layout = Literal["state_first", "action_first"]
@@ -171,13 +171,12 @@ def _pair_draft(
 def _encode_actions(
     pair_actions: Iterable[Hashable], pair_states: Integers, states: Names
 ) -> tuple[Names, Indices]:
+    codes: Integers
     if isinstance(pair_actions, np.ndarray) and pair_actions.dtype.kind in "iu":
         distinct = np.unique(pair_actions)
         names, codes = Names(distinct), np.searchsorted(distinct, pair_actions)
     else:
-        seen: dict[Hashable, int] = {}
-        codes = np.array([seen.setdefault(name, len(seen)) for name in Names(pair_actions)], int)
-        names = Names(seen)
+        names, codes = collect_names(Names(pair_actions))
     if codes.shape != pair_states.shape:
         raise ModelError(
             f"pair_actions must name each of the {len(pair_states):,} rows of P, "

@@ -242,10 +242,9 @@ def back_up_repeatedly(
         low, high, _, _, _ = back_up_states(
             0, count, problem, values, unused, unused, 0.0, 0.0, 0.0, backed_up, choices
         )
-        if (
-            max(high, 0.0 if problem.can_end else high) - min(low, 0.0 if problem.can_end else low)
-            <= goal
-        ):
+        if problem.can_end:
+            low, high = min(low, 0.0), max(high, 0.0)
+        if high - low <= goal:
             return done
         for state in range(count):
             values[state] = backed_up[state]
