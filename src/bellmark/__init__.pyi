@@ -1,3 +1,4 @@
+from . import worlds as worlds
 from .errors import BellmarkError as BellmarkError
 from .errors import LossyWrite as LossyWrite
 from .errors import ModelError as ModelError

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -78,6 +78,8 @@ class MDP:
     # Whether an episode can end: by a terminating outcome, or in a state with no actions.
     can_end: bool
     given_start: Floats | None = None
+    # For each label, whether each state has it.
+    labels: Mapping[str, Flags] = field(default_factory=dict)
 
     def actions(self, state: Any) -> tuple[Any, ...]:
         """The actions available in a state; none in a terminal one."""
@@ -161,6 +163,17 @@ class MDP:
     def with_start(self, start: Start, normalize: bool = False) -> MDP:
         """The same model from another state or distribution."""
         return replace(self, given_start=start_distribution(self.states, start, normalize))
+
+    def with_labels(self, labels: Mapping[str, Iterable[Any]]) -> MDP:
+        """The same model with more labels, each given as a list of states."""
+        added = {label: self.flags(states) for label, states in labels.items()}
+        return replace(self, labels={**self.labels, **added})
+
+    def flags(self, states: Iterable[Any]) -> Flags:
+        """For each state, whether it is one of these."""
+        flags = np.zeros(len(self.states), np.bool_)
+        flags[[self.states.position(state, "state") for state in states]] = True
+        return frozen(flags)
 
     @property
     def nbytes(self) -> int:
