@@ -32,7 +32,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 def _compile(function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee in another file, so the key covers every source.
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(function, nogil=True, **_OPTIONS, **options)
+    compiled = numba.njit(function, nogil=True, **(_OPTIONS | options))
     # With no writable folder for the cache, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -47,6 +47,16 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, so that they use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that may make strings, lists and dictionaries."""
+    return _compile(function, _nrt=True)
+
+
+def calling_kernel(function: Function) -> Function:
+    """A kernel that is passed a user's jitted function. It may allocate, and cannot be cached."""
+    return cast(Function, numba.njit(function, nogil=True, **(_OPTIONS | {"_nrt": True})))
 
 
 def inlined(function: Function) -> Function:

@@ -46,7 +46,7 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     )
     pair_reward, pair_reward_error = _pair_rewards(draft, rows)
     has_terminal_state = bool((rows.first_pair[1:] == rows.first_pair[:-1]).any())
-    if has_terminal_state and not draft.states.are_integers:
+    if has_terminal_state:
         refuse_split_states(draft)
     return MDP(
         states=draft.states,

@@ -95,23 +95,9 @@ def group_outcomes(
     terminated: Flags | None = None,
     place: Place | None = None,
 ) -> Draft:
-    """Draft a model from a table's columns, in any row order; names are given as positions.
-
-    A state's actions ascend if they are integers, and otherwise keep the order they appear in.
-    """
+    """Draft a model from a table's columns, in any row order; names are given as positions."""
     require_size(len(state), "transitions")
-    key = state.astype(np.int64)
-    key *= len(action_names)
-    key += action
-    rows = _sort_stably(key) if np.any(key[1:] < key[:-1]) else None
-    opens_pair = np.flatnonzero(np.concatenate(([len(key) > 0], key[1:] != key[:-1])))
-    pair_state, pair_action = np.divmod(key[opens_pair], max(len(action_names), 1))
-    del key
-    first_outcome = np.append(opens_pair, len(state)).astype(np.uint32)
-    if rows is not None and not action_names.are_integers:
-        as_listed = np.lexsort((rows[opens_pair], pair_state))
-        first_outcome, moved = select_rows(first_outcome, as_listed)
-        rows, pair_action = rows[moved], pair_action[as_listed]
+    first_pair, pair_action, first_outcome, rows = group_rows(states, action_names, state, action)
 
     def arranged(column: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
         return np.array(column, dtype) if rows is None else np.asarray(column.take(rows), dtype)
@@ -119,8 +105,8 @@ def group_outcomes(
     return Draft(
         states,
         action_names,
-        first_pair=offsets(np.bincount(pair_state, minlength=len(states))),
-        pair_action=pair_action.astype(np.uint32),
+        first_pair=first_pair,
+        pair_action=pair_action,
         first_outcome=first_outcome,
         next_state=arranged(next_state, np.uint32),
         probability=arranged(probability, np.float64),
@@ -129,6 +115,29 @@ def group_outcomes(
         terminated=None if terminated is None else arranged(terminated, np.bool_),
         place=place and (lambda some: place(some if rows is None else rows[some])),
     )
+
+
+def group_rows(
+    states: Names, action_names: Names, state: Integers, action: Integers
+) -> tuple[Indices, Indices, Indices, Integers | None]:
+    """Each state's first pair, each pair's action and first row, and the rows' order if it is new.
+
+    A state's actions ascend if they are integers, and otherwise keep the order they appear in.
+    """
+    key = state.astype(np.int64)
+    key *= len(action_names)
+    key += action
+    rows = _sort_stably(key) if np.any(key[1:] < key[:-1]) else None
+    opens_pair = np.flatnonzero(np.concatenate(([len(key) > 0], key[1:] != key[:-1])))
+    pair_state, pair_action = np.divmod(key[opens_pair], max(len(action_names), 1))
+    del key
+    first_row = np.append(opens_pair, len(state)).astype(np.uint32)
+    if rows is not None and not action_names.are_integers:
+        as_listed = np.lexsort((rows[opens_pair], pair_state))
+        first_row, moved = select_rows(first_row, as_listed)
+        rows, pair_action = rows[moved], pair_action[as_listed]
+    first_pair = offsets(np.bincount(pair_state, minlength=len(states)))
+    return first_pair, pair_action.astype(np.uint32), first_row, rows
 
 
 def _sort_stably(key: NDArray[np.int64]) -> Integers:

@@ -55,8 +55,8 @@ class Outcome(NamedTuple):
 class MDP:
     """States, their actions, and the joint distribution of next state and reward.
 
-    Make one with `read`, `from_frame`, `from_pairs`, `from_arrays` or `from_gymnasium`, which
-    validate it. Where `minimize` is true, every "reward" here is a cost.
+    Make one with `read`, `from_frame`, `from_pairs`, `from_arrays`, `from_function` or
+    `from_gymnasium`, which validate it. Where `minimize` is true, every "reward" here is a cost.
     """
 
     states: Names

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any, overload
 
@@ -12,22 +13,25 @@ import numpy as np
 
 from bellmark.arrays import Integers, frozen
 from bellmark.errors import ModelError
+from bellmark.model.packed import Packed
 
 # Comparing a misspelling with more names than this would keep the user waiting.
 MOST_SPELLINGS = 20_000
+
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 class Names(Sequence[Any]):
     """An immutable sequence of distinct names that finds a name's position quickly.
 
-    A `range` or an ascending integer array stays as it is, with no Python object per name.
+    A `range`, an ascending integer array or `Packed` stays as it is, with no object per name.
     """
 
     def __init__(self, names: Iterable[Hashable]) -> None:
-        self._names: range | Integers | tuple[Any, ...]
+        self._names: range | Integers | Packed | tuple[Any, ...]
         if isinstance(names, Names):
             self._names = names._names
-        elif isinstance(names, range) and names.step > 0:
+        elif isinstance(names, Packed) or (isinstance(names, range) and names.step > 0):
             self._names = names
         elif isinstance(names, np.ndarray) and _ascending_integers(names):
             gapless = len(names) > 0 and int(names[-1]) - int(names[0]) == len(names) - 1
@@ -36,7 +40,7 @@ class Names(Sequence[Any]):
             )
         else:
             self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
-            if not set(map(type, self._names)) <= {str, int}:
+            if not _are_plain(self._names):
                 self._names = tuple(map(plain_name, self._names))
 
     @cached_property
@@ -45,18 +49,37 @@ class Names(Sequence[Any]):
 
     @property
     def are_integers(self) -> bool:
-        return not isinstance(self._names, tuple)
+        return isinstance(self._names, range | np.ndarray)
+
+    @property
+    def types(self) -> set[type]:
+        """The types that the names have."""
+        return set(map(type, self._names if isinstance(self._names, tuple) else self[:1]))
 
     @property
     def integers(self) -> Integers | None:
         """The names as an array, where they are kept as ascending integers."""
         if isinstance(self._names, range):
             return np.arange(self._names.start, self._names.stop, self._names.step)
-        return None if isinstance(self._names, tuple) else self._names
+        return self._names if isinstance(self._names, np.ndarray) else None
+
+    def in_order(self) -> tuple[Names, Integers | None]:
+        """These names, ascending if all are integers, and where each one went if any moved."""
+        if self.types != {int}:
+            return self, None
+        kept = self._names.words[:, 0] if isinstance(self._names, Packed) else self._names
+        try:
+            integers = np.array(kept, np.int64)
+        except OverflowError:
+            return self, None
+        if _ascending_integers(integers):
+            return Names(integers), None
+        distinct, positions = np.unique(integers, return_inverse=True)
+        return Names(distinct), positions.astype(np.int32)
 
     def find(self, name: Any) -> int | None:
         """The position of a name, or None."""
-        if isinstance(self._names, tuple):
+        if isinstance(self._names, tuple | Packed):
             return self._positions.get(name) if isinstance(name, Hashable) else None
         if not isinstance(name, Real) or not float(name).is_integer():
             return None
@@ -111,6 +134,15 @@ class Names(Sequence[Any]):
 
     def __repr__(self) -> str:
         return f"[{listing(self, most=12)}]"
+
+
+def _are_plain(names: Sequence[Any]) -> bool:
+    """Whether `plain_name` would change nothing, found without a call for each name."""
+    while others := set(map(type, names)) - _PLAIN:
+        if any(kind is list or issubclass(kind, np.generic | np.ndarray) for kind in others):
+            return False
+        names = list(chain.from_iterable([name for name in names if type(name) is tuple]))
+    return True
 
 
 def _ascending_integers(array: np.ndarray[Any, Any]) -> bool:

@@ -40,10 +40,20 @@ def find_problems(draft: Draft, minimize: bool, normalize: bool) -> list[str]:
 
 def refuse_split_states(draft: Draft) -> None:
     """Refuse a terminal state that is another one but for its type or spaces, as 2 and '2' are."""
+    if str not in draft.states.types:
+        return
+    # To spell a tuple is slow, and only a string with a bracket can match one.
+    bracketed = any(type(state) is str and ")" in state for state in draft.states)
+    spellings = {
+        at: str(state).strip()
+        for at, state in enumerate(draft.states)
+        if bracketed or not isinstance(state, tuple)
+    }
     terminal = np.flatnonzero(np.diff(draft.first_pair) == 0)
-    suspects = {str(draft.states[at]).strip(): at for at in terminal.tolist()}
-    for at, state in enumerate(draft.states):
-        if (other := suspects.get(str(state).strip(), at)) != at:
+    suspects = {spellings[at]: at for at in terminal.tolist() if at in spellings}
+    for at, spelling in spellings.items():
+        if (other := suspects.get(spelling, at)) != at:
+            state = draft.states[at]
             raise ModelError(
                 f"State {draft.states[other]!r} has no actions, and differs from {state!r} only in "
                 "type or spaces. Write them the same way, or rename one."
