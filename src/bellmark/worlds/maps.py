@@ -1,0 +1,155 @@
+"""Text maps, from a string or a file, with each row's line kept for messages."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import textwrap
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bellmark.arrays import Flags
+from bellmark.errors import ModelError
+from bellmark.formats.files import PathLike
+from bellmark.model.names import did_you_mean, listing
+
+MOST_BYTES = 2**25
+
+# Symbols that mean the same, and what they mean.
+Legend = Mapping[str, str]
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+class Page(NamedTuple):
+    """Lines with no margin or trailing blanks, from the first filled one to the last."""
+
+    name: str
+    lines: list[Line]
+
+    def at(self, line: Line) -> str:
+        return f"{self.name}, line {line.number}"
+
+    def split(
+        self, is_divider: Callable[[str], bool], keys: Collection[str]
+    ) -> tuple[dict[str, Line], Page]:
+        """The values in a header of "key value" lines, and the rest. Without a divider, none."""
+        end = next((at for at, line in enumerate(self.lines) if is_divider(line.text.strip())), -1)
+        header: dict[str, Line] = {}
+        known = {key.lower(): key for key in keys}
+        for line in self.lines[: max(end, 0)]:
+            if not line.text or line.text.lstrip().startswith("#"):
+                continue
+            key, *values = line.text.split()
+            if key.lower() not in known:
+                raise ModelError(
+                    f"{self.at(line)}: {key[:40]!r} is not a setting.{did_you_mean(key, [*keys])} "
+                    f"The settings are {listing([*keys])}."
+                )
+            if known[key.lower()] in header:
+                raise ModelError(f"{self.at(line)}: {key} is given twice. Keep one.")
+            header[known[key.lower()]] = Line(line.number, " ".join(values))
+        return header, _page(self.name, self.lines[end + 1 :])
+
+    def as_map(self, legend: Legend, fix: str = "") -> TextMap:
+        rows = [line.text for line in self.lines]
+        # Where cells and blanks take turns throughout, the blanks only set the cells apart.
+        if not any(row[1::2].strip() or " " in row[::2] for row in rows):
+            rows = [row[::2] for row in rows]
+        width = len(rows[0])
+        for line, row in zip(self.lines, rows, strict=True):
+            if not row:
+                raise ModelError(f"{self.at(line)} is blank, inside the map. Remove it.")
+            if len(row) != width:
+                raise ModelError(
+                    f"{self.at(line)}: the row has a width of {len(row)}, but line "
+                    f"{self.lines[0].number} has {width}. Make them equal, and write a free cell "
+                    "at the edge as '.'."
+                )
+        drawn = TextMap(self, np.array(rows).view(np.uint32).reshape(len(rows), width))
+        if (unknown := ~drawn.where("".join(legend))).any():
+            meanings = (f"{' or '.join(map(repr, key))} {name}" for key, name in legend.items())
+            raise drawn.error(
+                unknown,
+                f"{chr(drawn.symbols[unknown][0])!r} has no meaning. "
+                f"Use {', '.join(meanings)}. {fix}".rstrip(),
+            )
+        return drawn
+
+
+class TextMap(NamedTuple):
+    page: Page
+    # Each cell's code point.
+    symbols: NDArray[np.uint32]
+
+    @property
+    def name(self) -> str:
+        return self.page.name
+
+    @property
+    def height(self) -> int:
+        return len(self.symbols)
+
+    @property
+    def width(self) -> int:
+        return len(self.symbols[0])
+
+    def where(self, symbols: str) -> Flags:
+        return np.isin(self.symbols, list(map(ord, symbols)))
+
+    def require(self, symbols: str, meaning: str) -> Flags:
+        if not (cells := self.where(symbols)).any():
+            raise ModelError(f"{self.name} has no {meaning} {symbols[0]!r}. Mark a cell with it.")
+        return cells
+
+    def error(self, cells: Flags, sentence: str) -> ModelError:
+        """An error at the first of these cells."""
+        row, column = divmod(int(np.argmax(cells)), self.width)
+        return ModelError(f"{self.page.at(self.page.lines[row])}, cell {row, column}: {sentence}")
+
+
+def read_page(source: PathLike, legend: Legend | None = None) -> Page:
+    """A string of several lines is a map. So is one of the legend's symbols that names no file."""
+    one_row = legend and set(str(source)) <= set("".join(legend)) and not os.path.isfile(source)  # noqa: PTH113
+    if isinstance(source, str) and (one_row or "\n" in source or "\r" in source):
+        name, text = "The map", source.removeprefix("\ufeff")
+    else:
+        name, text = os.fspath(source), _read_file(source)
+    if len(text) > MOST_BYTES:
+        raise _too_large(name)
+    rows = [row.rstrip() for row in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
+    if (
+        name == "The map"
+        and rows[0]
+        and all(row.startswith(("  ", "\t")) for row in rows[1:] if row)
+    ):
+        # The first row follows the opening quotes, so it lacks the margin of the rest.
+        rows = inspect.cleandoc("\n".join(rows)).split("\n")
+    return _page(name, [Line(*numbered) for numbered in enumerate(rows, 1)])
+
+
+def _page(name: str, lines: list[Line]) -> Page:
+    filled = [at for at, line in enumerate(lines) if line.text]
+    if not filled:
+        raise ModelError(f"{name} has no rows of cells.")
+    numbers, rows = zip(*lines[filled[0] : filled[-1] + 1], strict=True)
+    return Page(name, list(map(Line, numbers, textwrap.dedent("\n".join(rows)).split("\n"))))
+
+
+def _read_file(path: PathLike) -> str:
+    from bellmark.formats.text import _content, _decode
+
+    content, _ = _content(path)
+    if (len(content) if isinstance(content, bytes) else content.stat().st_size) > MOST_BYTES:
+        raise _too_large(os.fspath(path))
+    return _decode(content, path)
+
+
+def _too_large(name: str) -> ModelError:
+    return ModelError(f"{name} is larger than {MOST_BYTES >> 20} MiB, the most for a map.")
