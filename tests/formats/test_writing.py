@@ -150,7 +150,7 @@ def with_header(**changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (with_header(version=2), "format version 2"),
+        (with_header(version=3), "format version 3"),
         (with_header(states=["a", "a"]), "given twice"),
         (with_header(states=["a"]), "first_pair claims"),
         ({"first_outcome": np.uint32([0, 9, 3])}, "first_outcome does not ascend"),

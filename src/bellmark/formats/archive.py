@@ -12,15 +12,15 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from bellmark.arrays import Indices, owners
+from bellmark.arrays import Indices
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike, reading, replacing
 from bellmark.formats.source import Source
-from bellmark.model.draft import Draft, require_size
+from bellmark.model.draft import Draft, repeated_actions, require_size
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names, plain_name
 
-VERSION = 1
+VERSION = 2
 # Deflate can pack no tighter, so an array that claims more bytes than this allows is not there.
 _MOST_COMPRESSION = 1032
 
@@ -36,6 +36,8 @@ _DTYPES = {
     "reward": np.float64,
     "terminated": np.bool_,
     "start": np.float64,
+    "labels": np.bool_,
+    "rewards": np.float64,
 }
 # What zipfile, NumPy and json raise on bytes that are not what they should be.
 _DAMAGE = (
@@ -56,13 +58,18 @@ def write_archive(mdp: MDP, path: PathLike) -> None:
     draft = Draft.of(mdp)
     header: dict[str, Any] = {
         "format": "bellmark.mdp",
-        "version": VERSION,
+        # Version 2 added these two. A model without them still opens in an older Bellmark.
+        "version": VERSION if mdp.labels or mdp.rewards else 1,
         "minimize": mdp.minimize,
         "reward_per_outcome": draft.reward_per_outcome,
     }
     header |= {"terminated": draft.terminated is not None, "start": mdp.given_start is not None}
     arrays = {key: getattr(draft, key) for key in _DTYPES if key in vars(draft)}
     arrays["start"] = mdp.given_start
+    for key, named in ("labels", mdp.labels), ("rewards", mdp.rewards):
+        arrays[key] = np.concatenate(list(named.values())) if named else None
+        header |= {key: list(named)} if named else {}
+    header |= {"reward_name": mdp.reward_name} if mdp.rewards else {}
     for key, names in ("states", mdp.states), ("actions", mdp.action_names):
         arrays[key] = names.integers
         if arrays[key] is None:
@@ -111,7 +118,9 @@ class _Reader:
         count = int(first_outcome[-1])
         pair_action = self.array("pair_action", pair_count)
         _require(pair_count > 0 and pair_action.max() < len(actions), "an action has no name")
-        _require(_actions_differ(first_pair, pair_action), "a state has the same action twice")
+        _require(
+            not len(repeated_actions(first_pair, pair_action)), "a state has the same action twice"
+        )
         per_outcome = bool(header["reward_per_outcome"])
         draft = Draft(
             states,
@@ -125,7 +134,11 @@ class _Reader:
             per_outcome,
             self.array("terminated", count) if header["terminated"] else None,
             place=lambda _: self.path,
+            labels=self.named("labels", header, len(states)),
+            rewards=self.named("rewards", header, pair_count),
+            reward_name=header.get("reward_name"),
         )
+        _require(_rewards_agree(draft), "its rewards disagree")
         _require(draft.next_state.max(initial=0) < len(states), "a next state does not exist")
         start = self.array("start", len(states)) if header["start"] else None
         return Source(draft, bool(header["minimize"]), start)
@@ -177,19 +190,21 @@ class _Reader:
         names.require_distinct(key.removesuffix("s"))
         return names
 
+    def named(self, key: str, header: Any, length: int) -> dict[str, NDArray[Any]]:
+        """Arrays of one length that lie end to end, under their names in the header."""
+        if key not in header:
+            return {}
+        names = self.names(key, header)
+        rows = self.array(key, len(names) * length).reshape(len(names), length)
+        return dict(zip(names, rows, strict=True))
 
-def _actions_differ(first_pair: Indices, pair_action: Indices) -> bool:
-    # Actions ascend within each state as a rule, and seeing that takes little memory.
-    ascends = np.ones(len(pair_action) + 1, np.bool_)
-    np.greater(pair_action[1:], pair_action[:-1], out=ascends[1:-1])
-    ascends[first_pair] = True
-    if ascends.all():
-        return True
-    keys = owners(first_pair).astype(np.int64)
-    keys <<= 32
-    keys |= pair_action
-    keys.sort()
-    return bool(np.all(keys[1:] != keys[:-1]))
+
+def _rewards_agree(draft: Draft) -> bool:
+    if not draft.rewards:
+        return draft.reward_name is None
+    chosen = 0.0 if draft.reward_name is None else draft.rewards[draft.reward_name]
+    spelt = all(isinstance(name, str) and name.split() == [name] for name in draft.rewards)
+    return spelt and not draft.reward_per_outcome and bool(np.all(draft.reward == chosen))
 
 
 def _require(holds: bool | np.bool_, otherwise: str) -> None:

@@ -1,15 +1,19 @@
 """Paths: their format, their errors, and writes that happen whole or not at all."""
 
 import contextlib
+import gzip
+import io
 import os
 import secrets
 import shutil
+import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from io import BufferedWriter
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO, cast
 
-from bellmark.errors import ModelError
+from bellmark.errors import LossyWrite, ModelError
 
 PathLike = str | os.PathLike[str]
 
@@ -21,7 +25,11 @@ TABLE_FORMATS = (
     ".parquet",
     ".json",
 )
-MODEL_FORMATS = (*TABLE_FORMATS, ".npz")
+DRN_FORMATS = (".drn", ".drn.gz")
+MODEL_FORMATS = (*TABLE_FORMATS, *DRN_FORMATS, ".npz")
+
+GZIP_MARK = b"\x1f\x8b"
+MOST_UNPACKED_BYTES = 2**32
 
 _unfinished: set[Path] = set()
 
@@ -40,6 +48,36 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def unpacked(data: bytes, path: PathLike) -> bytes:
+    """A file's bytes, unpacked if they are gzipped."""
+    if not data.startswith(GZIP_MARK):
+        return data
+    text = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            while text.write(stream.read1(2**20)):
+                if text.tell() > MOST_UNPACKED_BYTES:
+                    raise ModelError(f"{path} unpacks to over 4 GiB. Unpack it yourself first.")
+    except (EOFError, OSError, zlib.error) as error:
+        line = text.getvalue().count(b"\n") + 1
+        raise ModelError(
+            f"{path} is a damaged or incomplete gzip file. It breaks off at line {line}: {error}."
+        ) from None
+    return text.getvalue()
+
+
+def decode(data: bytes, path: PathLike, fix: str) -> str:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise ModelError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {fix}, or "
+            "give it the extension of its format (.xlsx, .parquet, .npz)."
+        )
+    return str(decoded)
 
 
 def require_writable(path: PathLike, formats: Sequence[str]) -> None:
@@ -76,6 +114,20 @@ def replacing(path: PathLike) -> Iterator[BufferedWriter]:
         raise ModelError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         _discard(temporary)
+
+
+def packing(file: IO[bytes], path: PathLike) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """The file, behind gzip if its name asks for that."""
+    if not format_of(path).endswith(".gz"):
+        return contextlib.nullcontext(file)
+    return cast(IO[bytes], gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0))
+
+
+def warn_of_losses(path: PathLike, losses: Sequence[str]) -> None:
+    """Tell the caller of `write` what its file could not hold."""
+    if losses:
+        message = f"In {path}, {'; '.join(losses)}. An .npz keeps everything."
+        warnings.warn(message, LossyWrite, stacklevel=4)
 
 
 def discard_unfinished() -> None:

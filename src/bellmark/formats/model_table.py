@@ -1,6 +1,5 @@
 """A model as a table with one row for each outcome."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from bellmark.arrays import Floats, Integers, owners
-from bellmark.errors import LossyWrite, ModelError
-from bellmark.formats.files import PathLike, format_of
+from bellmark.errors import ModelError
+from bellmark.formats.files import PathLike, format_of, warn_of_losses
 from bellmark.formats.frames import frame_table
 from bellmark.formats.header import Columns
 from bellmark.formats.naming import BLANK, guard_formulas, read_names, require_distinct_spellings
@@ -89,6 +88,7 @@ def _fill_gaps(probability: Floats, pair_key: Integers) -> Floats:
 
 
 def write_model_table(mdp: MDP, path: PathLike) -> None:
+    mdp.require_reward()
     require_distinct_spellings(mdp.states, "state")
     require_distinct_spellings(mdp.action_names, "action")
     pair = owners(mdp.rows.first_outcome)
@@ -104,14 +104,16 @@ def write_model_table(mdp: MDP, path: PathLike) -> None:
         columns.append(pl.Series("terminated", terminated))
     losses = list(_losses(mdp, format_of(path)))
     write_table(pl.DataFrame(columns), path)
-    if losses:
-        message = f"In {path}, {'; '.join(losses)}. An .npz keeps everything."
-        warnings.warn(message, LossyWrite, stacklevel=3)
+    warn_of_losses(path, losses)
 
 
 def _losses(mdp: MDP, kind: str) -> Iterator[str]:
     if mdp.given_start is not None:
         yield "the start is left out"
+    if mdp.labels:
+        yield f"the labels are left out ({listing(list(mdp.labels))})"
+    if others := [name for name in mdp.reward_names if name != mdp.reward_name]:
+        yield f"rewards other than {mdp.reward_name!r} are left out ({listing(others)})"
     mentioned = ~mdp.terminal
     mentioned[mdp.next_state] = True
     if not mentioned.all():

@@ -1,8 +1,8 @@
-"""Models in and out of files. Polars is loaded only for a table."""
+"""Models in and out of files. Reading loads Polars only for a table."""
 
 from bellmark.errors import ModelError
 from bellmark.formats.archive import read_archive, write_archive
-from bellmark.formats.files import MODEL_FORMATS, PathLike, format_of, require_writable
+from bellmark.formats.files import DRN_FORMATS, MODEL_FORMATS, PathLike, format_of, require_writable
 from bellmark.formats.source import Source
 from bellmark.model.mdp import MDP, Start
 from bellmark.model.policy import Policy
@@ -16,7 +16,7 @@ def read(
     normalize: bool = False,
     sheet: str | None = None,
 ) -> MDP:
-    """A model from a table (csv, tsv, txt, each also gzipped; xlsx, parquet, json) or an .npz.
+    """A model from a table (csv, tsv, txt, each also gzipped; xlsx, parquet, json), DRN or .npz.
 
     A table has the columns `state`, `action`, `next_state`, `probability`, and `reward` or `cost`;
     `terminated` is optional. Costs are minimised unless `minimize` says otherwise. `sheet` chooses
@@ -29,6 +29,10 @@ def read_source(path: PathLike, sheet: str | None = None) -> Source:
     """What a file says, before its probabilities are checked."""
     if format_of(path) == ".npz":
         return read_archive(path)
+    if format_of(path) in DRN_FORMATS:
+        from bellmark.formats.drn.reader import read_drn
+
+        return read_drn(path)
     from bellmark.formats.model_table import read_model_table
 
     return read_model_table(path, sheet)
@@ -37,7 +41,7 @@ def read_source(path: PathLike, sheet: str | None = None) -> Source:
 def write(mdp: MDP | Policy, path: PathLike) -> None:
     """Save a model, or a policy, in the format that the extension names, whole or not at all.
 
-    An .npz keeps everything. A table warns, with `LossyWrite`, of what it cannot hold.
+    An .npz keeps everything. A table or DRN warns, with `LossyWrite`, of what it cannot hold.
     """
     if isinstance(mdp, Policy):
         from bellmark.formats.tables import write_table
@@ -52,6 +56,10 @@ def write(mdp: MDP | Policy, path: PathLike) -> None:
     require_writable(path, MODEL_FORMATS)
     if format_of(path) == ".npz":
         write_archive(mdp, path)
+    elif format_of(path) in DRN_FORMATS:
+        from bellmark.formats.drn.writer import write_drn
+
+        write_drn(mdp, path)
     else:
         from bellmark.formats.model_table import write_model_table
 

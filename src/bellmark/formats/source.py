@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bellmark.arrays import Floats
+import numpy as np
+
+from bellmark.arrays import Floats, Integers
 from bellmark.errors import ModelError
 from bellmark.model.build import build
 from bellmark.model.draft import Draft
 from bellmark.model.mdp import MDP, Start
 from bellmark.model.problems import find_problems
+
+_MOST_RANGES = 4
 
 
 class Source(NamedTuple):
@@ -30,3 +34,12 @@ class Source(NamedTuple):
             raise ModelError(*self.problems, *find_problems(self.draft, minimize, normalize))
         start = self.start if start is None else start
         return build(self.draft, minimize=minimize, start=start, normalize=normalize)
+
+
+def line_ranges(lines: Integers, unit: str = "line") -> str:
+    """As in "lines 4-6, 9"."""
+    lines = np.unique(lines)
+    runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1)[:_MOST_RANGES] + 1)
+    ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    ranges[_MOST_RANGES:] = ["..."] * (len(runs) > _MOST_RANGES)
+    return f"{unit}{'s' * (len(lines) > 1)} {', '.join(ranges)}"

@@ -11,11 +11,11 @@ import polars as pl
 
 from bellmark.arrays import Flags, Integers
 from bellmark.errors import ModelError
+from bellmark.formats.source import line_ranges
 from bellmark.model.problems import describe_each
 
 # A message names its row by these columns.
 _KEYS = ("state", "action")
-_MOST_RANGES = 4
 
 
 @dataclass
@@ -65,11 +65,7 @@ class Table:
 
     def place(self, rows: Integers) -> str:
         """As in "machine.csv, lines 4-6, 9"."""
-        lines = np.unique(self.lines[rows])
-        runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1)[:_MOST_RANGES] + 1)
-        ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-        ranges[_MOST_RANGES:] = ["..."] * (len(runs) > _MOST_RANGES)
-        return f"{self.source}, {self.unit}{'s' * (len(lines) > 1)} {', '.join(ranges)}"
+        return f"{self.source}, {line_ranges(self.lines[rows], self.unit)}"
 
     def complain(self, faulty: Flags, title: str, fix: str | Callable[[int], str]) -> None:
         """Note a problem with each of these cells: its place, its value and the fix."""

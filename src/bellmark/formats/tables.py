@@ -1,8 +1,5 @@
 """Read or write a table of any kind, in the format that its file's name gives."""
 
-import gzip
-from typing import IO, cast
-
 import polars as pl
 
 from bellmark.errors import ModelError
@@ -11,6 +8,7 @@ from bellmark.formats.files import (
     TABLE_FORMATS,
     PathLike,
     format_of,
+    packing,
     replacing,
     require_writable,
 )
@@ -50,8 +48,6 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
             frame.write_parquet(file)
         elif kind == ".json":
             frame.write_json(file)
-        elif kind in SEPARATOR_OF:
-            write_text(frame, file, SEPARATOR_OF[kind])
         else:
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
-                write_text(frame, cast(IO[bytes], packed), SEPARATOR_OF[kind.removesuffix(".gz")])
+            with packing(file, path) as text:
+                write_text(frame, text, SEPARATOR_OF[kind.removesuffix(".gz")])

@@ -6,27 +6,24 @@ files go through the `csv` module, which knows its lines.
 
 import contextlib
 import csv
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from bellmark.arrays import Integers
 from bellmark.errors import ModelError
-from bellmark.formats.files import PathLike, reading
+from bellmark.formats.files import GZIP_MARK, PathLike, decode, reading, unpacked
 from bellmark.formats.header import MOST_TITLE_ROWS, Columns
 from bellmark.formats.naming import guard_formulas
 from bellmark.formats.table import Table
 from bellmark.model.problems import describe_each
 
 SEPARATORS = ",;\t|"
-MOST_UNPACKED_BYTES = 2**32
 _HEAD_BYTES = 2**16
 _BATCH_ROWS = 2**14
 
@@ -39,7 +36,8 @@ def read_text(path: PathLike, columns: Columns) -> Table:
     table = _read_regular(content, head, str(path), columns)
     if table is not None:
         return table
-    text = _decode(content, path)
+    data = content.read_bytes() if isinstance(content, Path) else content
+    text = decode(data, path, "Save it as CSV in UTF-8")
     content = text.encode()
     table = _read_regular(content, content[:_HEAD_BYTES], str(path), columns)
     return _read_irregular(text, str(path), columns) if table is None else table
@@ -53,25 +51,10 @@ def _content(path: PathLike) -> tuple[Path | bytes, bytes]:
     """What Polars should read, and its first bytes. A file on disk is left for Polars to map."""
     with reading(path) as file:
         head = file.read(_HEAD_BYTES)
-        packed = head.startswith(b"\x1f\x8b")
-        if Path(path).is_file() and not packed:
+        if Path(path).is_file() and not head.startswith(GZIP_MARK):
             return Path(path).absolute(), head
-        data = head + file.read()
-    if packed:
-        data = _unpack(io.BytesIO(data), path)
+        data = unpacked(head + file.read(), path)
     return data, data[:_HEAD_BYTES]
-
-
-def _unpack(packed: BinaryIO, path: PathLike) -> bytes:
-    unpacked = io.BytesIO()
-    try:
-        with gzip.open(packed) as stream:
-            while unpacked.write(stream.read(2**24)):
-                if unpacked.tell() > MOST_UNPACKED_BYTES:
-                    raise ModelError(f"{path} unpacks to over 4 GiB. Unpack it yourself first.")
-    except (EOFError, OSError, zlib.error) as error:
-        raise ModelError(f"{path} is a damaged or incomplete gzip file: {error}.") from None
-    return unpacked.getvalue()
 
 
 def _read_regular(
@@ -133,19 +116,6 @@ def _lines_of(frame: pl.DataFrame) -> Integers:
     breaks = frame.select(pl.sum_horizontal(text.str.count_matches("\n", literal=True)))
     heights: Integers = breaks.to_series().to_numpy().astype(np.int64) + 1
     return np.cumsum(heights) - heights + 1
-
-
-def _decode(content: Path | bytes, path: PathLike) -> str:
-    from charset_normalizer import from_bytes
-
-    data = content.read_bytes() if isinstance(content, Path) else content
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise ModelError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or "
-            "give it the extension of its format (.xlsx, .parquet, .npz)."
-        )
-    return str(decoded)
 
 
 def _find_header(text: str, columns: Columns) -> tuple[str, Record]:

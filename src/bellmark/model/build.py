@@ -29,6 +29,8 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
     if not np.isfinite(draft.reward).all():
         _refuse_problems(draft, minimize, normalize)
         draft = draft.without_pairs(unavailable_pairs(draft, minimize))
+    if not all(np.isfinite(reward).all() for reward in draft.rewards.values()):
+        _refuse_problems(draft, minimize, normalize)
     # The scan rescales in place, and a draft of a built model shares its frozen arrays.
     draft = replace(draft, probability=np.require(draft.probability, requirements="W"))
     scan = _scan(draft, normalize)
@@ -62,6 +64,9 @@ def build(draft: Draft, *, minimize: bool, start: Start | None, normalize: bool)
         longest_row=scan.longest_row,
         can_end=successor is not next_state or has_terminal_state,
         given_start=None if start is None else start_distribution(draft.states, start, normalize),
+        labels={label: frozen(flags) for label, flags in draft.labels.items()},
+        rewards={name: frozen(reward) for name, reward in draft.rewards.items()},
+        reward_name=draft.reward_name,
     )
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, select_rows, unsigned
+from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, owners, select_rows, unsigned
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.model.gather import Gather
@@ -42,6 +42,10 @@ class Draft:
     reward_per_outcome: bool = False
     terminated: Flags | None = None
     place: Place | None = None
+    # As in `MDP`. With named rewards, `reward` is the chosen one, or 0 for each pair.
+    labels: Mapping[str, Flags] = field(default_factory=dict)
+    rewards: Mapping[str, Floats] = field(default_factory=dict)
+    reward_name: str | None = None
 
     @classmethod
     def of(cls, mdp: MDP) -> Draft:
@@ -57,6 +61,9 @@ class Draft:
             mdp.pair_reward if mdp.outcome_reward is None else mdp.outcome_reward,
             mdp.outcome_reward is not None,
             mdp.terminated,
+            labels=mdp.labels,
+            rewards=mdp.rewards,
+            reward_name=mdp.reward_name,
         )
 
     def with_pairs(self, pairs: Integers, first_pair: Indices) -> Draft:
@@ -72,6 +79,7 @@ class Draft:
             reward=gather(self.reward) if self.reward_per_outcome else self.reward[pairs],
             terminated=None if self.terminated is None else gather(self.terminated),
             place=place and (lambda some: place(select_rows(starts, pairs)[1][some])),
+            rewards={name: reward[pairs] for name, reward in self.rewards.items()},
         )
 
     def without_pairs(self, dropped: Flags) -> Draft:
@@ -81,6 +89,21 @@ class Draft:
 def require_size(count: int, what: str) -> None:
     if count > MOST_TRANSITIONS:
         raise ModelError(f"The model has {count:,} {what}; the most is {MOST_TRANSITIONS:,}.")
+
+
+def repeated_actions(first_pair: Indices, pair_action: Indices) -> Integers:
+    """The pairs whose action an earlier pair of their state has too."""
+    # Actions ascend within each state as a rule, and seeing that takes little memory.
+    ascends = np.ones(len(pair_action) + 1, np.bool_)
+    np.greater(pair_action[1:], pair_action[:-1], out=ascends[1:-1])
+    ascends[first_pair] = True
+    if ascends.all():
+        return np.empty(0, np.int64)
+    keys = owners(first_pair).astype(np.int64)
+    keys *= int(pair_action.max()) + 1
+    keys += pair_action
+    origins = _sort_stably(keys)
+    return origins[np.flatnonzero(keys[1:] == keys[:-1]) + 1]
 
 
 def group_outcomes(

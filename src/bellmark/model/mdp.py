@@ -12,7 +12,7 @@ import numpy as np
 from bellmark.arrays import Flags, Floats, Indices, frozen
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
-from bellmark.model.names import Names
+from bellmark.model.names import Names, did_you_mean, listing
 
 # Probabilities that miss 1 by no more than this are rescaled; a larger miss is a mistake.
 SUM_TOLERANCE = 1e-6
@@ -80,6 +80,10 @@ class MDP:
     given_start: Floats | None = None
     # For each label, whether each state has it.
     labels: Mapping[str, Flags] = field(default_factory=dict)
+    # Where a file names its rewards: each one for each pair, and which of them `pair_reward` is.
+    # Until one of several is chosen, `pair_reward` is 0.
+    rewards: Mapping[str, Floats] = field(default_factory=dict)
+    reward_name: str | None = None
 
     def actions(self, state: Any) -> tuple[Any, ...]:
         """The actions available in a state; none in a terminal one."""
@@ -169,6 +173,29 @@ class MDP:
         added = {label: self.flags(states) for label, states in labels.items()}
         return replace(self, labels={**self.labels, **added})
 
+    @property
+    def reward_names(self) -> tuple[str, ...]:
+        """The rewards that `with_reward` chooses among; none unless a file named them."""
+        return tuple(self.rewards)
+
+    def with_reward(self, name: str) -> MDP:
+        """The same model, paying the reward of this name."""
+        if name not in (names := self.reward_names):
+            raise ModelError(
+                f"The model has no reward {name!r}.{did_you_mean(name, names)} "
+                + (f"Its rewards: {listing(names)}." if names else "It has one, with no name.")
+            )
+        return replace(self, pair_reward=self.rewards[name], reward_name=name)
+
+    def require_reward(self) -> None:
+        """Refuse to go on if there are several rewards and none has been chosen."""
+        if self.rewards and self.reward_name is None:
+            names = self.reward_names
+            raise ModelError(
+                f"The model has several rewards: {listing(names)}. Choose one, as in "
+                f"with_reward({names[0]!r}) or --reward {names[0]}."
+            )
+
     def flags(self, states: Iterable[Any]) -> Flags:
         """For each state, whether it is one of these."""
         flags = np.zeros(len(self.states), np.bool_)
@@ -178,21 +205,25 @@ class MDP:
     @property
     def nbytes(self) -> int:
         """The memory that the model's arrays take."""
-        arrays = [*self.rows, *(self.equal_rows or ()), *vars(self).values()]
-        return sum({id(a): a.nbytes for a in arrays if isinstance(a, np.ndarray)}.values())
+        return sum({id(array): array.nbytes for array in self._arrays()}.values())
+
+    def _arrays(self) -> list[np.ndarray[Any, Any]]:
+        named = [*self.labels.values(), *self.rewards.values()]
+        parts = [*self.rows, *(self.equal_rows or ()), *named, *vars(self).values()]
+        return [part for part in parts if isinstance(part, np.ndarray)]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Copies and pickles come back writable, which would make every kernel compile anew.
-        vars(self).update(state)
-        for array in [*self.rows, *(self.equal_rows or ()), *state.values()]:
-            if isinstance(array, np.ndarray):
-                frozen(array)
+        vars(self).update({"labels": {}, "rewards": {}} | state)
+        for array in self._arrays():
+            frozen(array)
 
     def __repr__(self) -> str:
+        paid = self.reward_names if self.reward_name is None else [self.reward_name]
         return (
             f"<MDP: {len(self.states):,} states, {self.pair_count:,} state-action pairs, "
             f"{self.transition_count:,} transitions, {'costs' if self.minimize else 'rewards'}"
-            f"{terminal_remark(self)}>"
+            f"{f' ({listing(paid)})' if paid else ''}{terminal_remark(self)}>"
         )
 
 

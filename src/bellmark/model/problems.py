@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -83,6 +84,10 @@ class _Inspection:
         yield from describe_each(
             np.isnan(draft.reward) | (draft.reward == -self.barring), self.bad_reward
         )
+        for name, reward in draft.rewards.items():
+            if name != draft.reward_name:
+                infinite = ~np.isfinite(reward) & self.available
+                yield from describe_each(infinite, partial(self.bad_named_reward, name))
         yield from describe_each(
             leaking & self.available & ~_any_in_pair(draft, improper), self.leak
         )
@@ -109,6 +114,13 @@ class _Inspection:
             f"{self.pair_name(self.pair_of[entry] if per_outcome else entry)} has the {self.noun} "
             f"{self.draft.reward[entry]}. Give a finite number, or {self.barring} to rule the "
             "action out.",
+        )
+
+    def bad_named_reward(self, name: str, pair: int) -> str:
+        return self.at(
+            self.outcomes(pair, pair + 1),
+            f"{self.pair_name(pair)} has {self.draft.rewards[name][pair]} for the reward {name!r}. "
+            "Give a finite number.",
         )
 
     def leak(self, pair: int) -> str:

@@ -1,0 +1,1 @@
+"""Storm's explicit format, DRN: a header, then a line for each state, action and transition."""
