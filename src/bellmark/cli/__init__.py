@@ -13,6 +13,7 @@ from bellmark.cli.evaluate import evaluate
 from bellmark.cli.interrupts import exit_on_interrupt
 from bellmark.cli.session import reporting_errors
 from bellmark.cli.solve import solve
+from bellmark.cli.worlds import worlds
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, check, convert:
+for command in solve, evaluate, check, convert, worlds:
     app.command()(reporting_errors(command))
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bellmark.arrays import Floats
+from bellmark.cli.model_names import files_in, ready_model
 from bellmark.cli.session import announce_compiling, progress
+from bellmark.cli.state_names import find_state
 from bellmark.errors import ModelError
 from bellmark.formats.files import TABLE_FORMATS, format_of, reading, require_writable
 from bellmark.formats.models import read_source
@@ -13,44 +15,42 @@ from bellmark.formats.source import Source
 from bellmark.model.criteria import Criterion, Discounted, Horizon
 from bellmark.model.draft import Draft
 from bellmark.model.mdp import MDP, start_distribution
-from bellmark.model.names import Names, did_you_mean
-
-GYMNASIUM = "gym:"
+from bellmark.model.names import Names, did_you_mean, listing
 
 
 def open_source(model: str, sheet: str | None) -> Source:
     announce_compiling()
-    if not model.startswith(GYMNASIUM):
+    if (mdp := ready_model(model)) is None:
         return read_source(model, sheet)
-    from bellmark.formats.environments import from_gymnasium
-
-    mdp = from_gymnasium(model.removeprefix(GYMNASIUM))
     return Source(Draft.of(mdp), mdp.minimize, mdp.given_start)
 
 
 def load_model(
     model: str, sheet: str | None, minimize: bool | None, start: str | None, normalize: bool
 ) -> MDP:
+    announce_compiling()
     with progress("Reading the model"):
-        source = open_source(model, sheet)
-        chances = start_from(start, source.draft.states, normalize)
-        return source.build(minimize=minimize, start=chances, normalize=normalize)
+        if (mdp := ready_model(model)) is None:
+            source = read_source(model, sheet)
+            chances = start_from(start, source.draft.states, normalize)
+            return source.build(minimize=minimize, start=chances, normalize=normalize)
+        if minimize is not None:
+            mdp = replace(mdp, minimize=minimize)
+        chances = start_from(start, mdp.states, normalize)
+        return mdp if chances is None else mdp.with_start(chances)
 
 
 def start_from(start: str | None, states: Names, normalize: bool) -> Floats | None:
     """The distribution that --start names: a state by its spelling, or else a file."""
     if start is None:
         return None
-    if not states.are_integers:
-        position = next((at for at, state in enumerate(states) if str(state) == start), None)
-    else:
-        position = states.find(int(start)) if start.removeprefix("-").isdecimal() else None
+    position = find_state(start, states)
     if position is not None:
         return start_distribution(states, states[position])
     if not Path(start).exists() and format_of(start) not in TABLE_FORMATS:
         raise ModelError(
             f"--start {start!r} is neither a state of the model nor a file."
-            + did_you_mean(start, states)
+            + (did_you_mean(start, states) or f" The states are {listing(states, most=4)}.")
         )
     from bellmark.formats.state_tables import read_distribution
 
@@ -90,6 +90,6 @@ def require_readable(path: str | Path) -> None:
 def require_new(output: Path, formats: Sequence[str], *inputs: str | Path | None) -> None:
     """Refuse an output that cannot be written, or that would replace one of the inputs."""
     require_writable(output, formats)
-    for given in filter(None, inputs):
+    for given in (file for argument in filter(None, inputs) for file in files_in(argument)):
         if output.exists() and Path(given).exists() and output.samefile(given):
             raise ModelError(f"{output} is an input, and would be overwritten. Name another file.")

@@ -1,0 +1,73 @@
+"""What a MODEL argument names: a file, a world, a Python file's model or an environment."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from bellmark.errors import ModelError
+from bellmark.formats.files import format_of
+from bellmark.model.mdp import MDP
+from bellmark.worlds.catalogue import World, find_world, suggestion
+from bellmark.worlds.parameters import MAP
+from bellmark.worlds.settings import read_settings
+
+GYMNASIUM = "gym:"
+WORLD_OF = {
+    ".map": "moving_ai",
+    ".map.gz": "moving_ai",
+    ".racetrack": "racetrack",
+    ".racetrack.gz": "racetrack",
+}
+_SUFFIXES = "|".join(map(re.escape, [".py", *WORLD_OF]))
+_FILE_AND_MORE = re.compile(f"(.+?(?:{_SUFFIXES})):(.*)", re.IGNORECASE)
+
+
+def ready_model(model: str) -> MDP | None:
+    """The model, or None where it is a file for a reader."""
+    if model.startswith(GYMNASIUM) and not _is_file(model):
+        from bellmark.formats.environments import from_gymnasium
+
+        return from_gymnasium(model.removeprefix(GYMNASIUM))
+    if called := _world_call(model):
+        return called[0].function(**called[1])
+    path, name = _file_and_more(model)
+    if format_of(path) == ".py":
+        from bellmark.cli.scripts import load_script
+
+        return load_script(path, name)
+    # A single letter before a colon is a drive.
+    if (word := re.fullmatch(r"([\w-]{2,})(:.*)?", model)) and not _is_file(model):
+        raise ModelError(f"{word[1]!r} is neither a file nor a world.{suggestion(word[1])}")
+    return None
+
+
+def files_in(argument: str | Path) -> list[str | Path]:
+    """The files that an argument may read."""
+    # A state's name may only look like a world's. A fault in a real one is reported on loading.
+    with contextlib.suppress(ModelError):
+        if called := _world_call(str(argument)):
+            world, settings = called
+            return [value for name, value in settings.items() if world.parameter(name).kind is MAP]
+    return [argument]
+
+
+def _world_call(model: str) -> tuple[World, dict[str, Any]] | None:
+    name, _, settings = model.partition(":")
+    if not _is_file(model) and (world := find_world(name)):
+        return world, read_settings(world, settings)
+    path, settings = _file_and_more(model)
+    if world := find_world(WORLD_OF.get(format_of(path), "")):
+        return world, read_settings(world, settings, map_file=path)
+    return None
+
+
+def _file_and_more(model: str) -> tuple[str, str]:
+    parts = None if _is_file(model) else _FILE_AND_MORE.fullmatch(model)
+    return (parts[1], parts[2]) if parts else (model, "")
+
+
+def _is_file(model: str) -> bool:
+    # A pipe counts. Path.exists would raise on a name that is too long, as a world's may be.
+    return os.path.exists(model) and not Path(model).is_dir()  # noqa: PTH110
