@@ -1,7 +1,6 @@
 """From arrays with a row for each state-action pair to a model."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +74,6 @@ def assemble(
         reward=flat(pairs.reward, np.float64, reward_width),
         reward_per_outcome=reward_width > 1,
         terminated=None if pairs.terminated is None else flat(pairs.terminated, np.bool_),
+        labels=labels or {},
     )
-    mdp = build(draft, minimize=minimize, start=start, normalize=False)
-    flags = {label: frozen(members) for label, members in (labels or {}).items()}
-    return replace(mdp, labels=flags)
+    return build(draft, minimize=minimize, start=start, normalize=False)

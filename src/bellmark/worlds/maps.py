@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import io
 import os
 import textwrap
 from collections.abc import Callable, Collection, Mapping
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Flags
 from bellmark.errors import ModelError
-from bellmark.formats.files import PathLike
+from bellmark.formats.files import PathLike, decode, reading, unpacked
 from bellmark.model.names import did_you_mean, listing
 
 MOST_BYTES = 2**25
@@ -116,22 +117,25 @@ class TextMap(NamedTuple):
 
 def read_page(source: PathLike, legend: Legend | None = None) -> Page:
     """A string of several lines is a map. So is one of the legend's symbols that names no file."""
-    one_row = legend and set(str(source)) <= set("".join(legend)) and not os.path.isfile(source)  # noqa: PTH113
-    if isinstance(source, str) and (one_row or "\n" in source or "\r" in source):
-        name, text = "The map", source.removeprefix("\ufeff")
+    if isinstance(source, str) and _is_drawn(source, legend or {}):
+        name, rows = "The map", _rows(source.removeprefix("\ufeff"))
+        # A first row that follows the opening quotes lacks the margin of the rest.
+        if rows[0] and all(row.startswith(("  ", "\t")) for row in rows[1:] if row):
+            rows = inspect.cleandoc("\n".join(rows)).split("\n")
     else:
-        name, text = os.fspath(source), _read_file(source)
-    if len(text) > MOST_BYTES:
-        raise _too_large(name)
-    rows = [row.rstrip() for row in text.replace("\r\n", "\n").replace("\r", "\n").split("\n")]
-    if (
-        name == "The map"
-        and rows[0]
-        and all(row.startswith(("  ", "\t")) for row in rows[1:] if row)
-    ):
-        # The first row follows the opening quotes, so it lacks the margin of the rest.
-        rows = inspect.cleandoc("\n".join(rows)).split("\n")
+        name, rows = os.fspath(source), _rows(_read_file(source))
     return _page(name, [Line(*numbered) for numbered in enumerate(rows, 1)])
+
+
+def _is_drawn(text: str, legend: Legend) -> bool:
+    if "\n" in text or "\r" in text:
+        return True
+    # Path.is_file would raise on a row that is too long for a file's name.
+    return set(text) <= set("".join(legend)) and not os.path.isfile(text)  # noqa: PTH113
+
+
+def _rows(text: str) -> list[str]:
+    return [row.rstrip() for row in io.StringIO(text, newline=None)] or [""]
 
 
 def _page(name: str, lines: list[Line]) -> Page:
@@ -143,13 +147,8 @@ def _page(name: str, lines: list[Line]) -> Page:
 
 
 def _read_file(path: PathLike) -> str:
-    from bellmark.formats.text import _content, _decode
-
-    content, _ = _content(path)
-    if (len(content) if isinstance(content, bytes) else content.stat().st_size) > MOST_BYTES:
-        raise _too_large(os.fspath(path))
-    return _decode(content, path)
-
-
-def _too_large(name: str) -> ModelError:
-    return ModelError(f"{name} is larger than {MOST_BYTES >> 20} MiB, the most for a map.")
+    with reading(path) as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES or len(data := unpacked(data, path)) > MOST_BYTES:
+        raise ModelError(f"{path} is larger than {MOST_BYTES >> 20} MiB, the most for a map.")
+    return decode(data, path, "Save the map as plain text in UTF-8")
