@@ -17,7 +17,7 @@ ARENA = "type octile\nheight 2\nwidth 3\nmap\n...\n@@.\n"
 SCRIPT = """\
 from __future__ import annotations
 import dataclasses
-import bellmark as bm
+from bellmark.model.functions import from_function
 
 @dataclasses.dataclass
 class Prices:
@@ -29,7 +29,7 @@ def outcomes(state):
 
 def make(start=("home", 0)):
     print("building")
-    return bm.from_function(outcomes, start)
+    return from_function(outcomes, start)
 
 def forgetful():
     make()
@@ -161,7 +161,7 @@ def test_an_unknown_world_is_not_listed():
         ("raise ValueError('\\x1b[2J')", r"bad.py, line 1: ValueError: \x1b[2J"),
         ("import bellmark as bm\nbm.worlds.gambler(goal=1)", "bad.py, line 2: gambler: goal is 1"),
         (
-            "import bellmark as bm\ndef f(state):\n    yield {}[state]\nbm.from_function(f, 7)",
+            "from bellmark.model.functions import *\ndef f(s):\n yield {}[s]\nfrom_function(f, 7)",
             "bad.py, line 3: In state 7",
         ),
     ],
