@@ -24,7 +24,7 @@ from bellmark.model.search import ENDINGS, EXPLORED, STATES, Page, PlainSearcher
 Outcomes = Callable[[Any], Iterable[Sequence[Any]] | None]
 
 # Pages grow while they fill quickly, so Ctrl-C never waits long for compiled code.
-_FIRST_ROOM, _AMPLE_ROOM, _QUICK_SECONDS = 256, 2**16, 0.05
+_FIRST_ROOM, _AMPLE_ROOM, _QUICK_SECONDS = 256, 2**14, 0.05
 # At the peak of a build, roughly.
 _BYTES_PER_OUTCOME, _BYTES_PER_RUN, _BYTES_PER_STATE = 45, 60, 100
 
@@ -107,7 +107,7 @@ def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: 
         require_size(transitions + written, "or more transitions")
         page.run_start[:runs] += transitions
         for column, array, count in zip(
-            columns, page, [rows, runs, runs] + [written] * 3, strict=True
+            columns, page, Page.counts(rows, runs, written), strict=True
         ):
             column += array[:count].data
         transitions += written

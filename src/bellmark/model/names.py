@@ -51,7 +51,7 @@ class Names(Sequence[Any]):
     def are_integers(self) -> bool:
         return isinstance(self._names, range | np.ndarray)
 
-    @property
+    @cached_property
     def types(self) -> set[type]:
         """The types that the names have."""
         return set(map(type, self._names if isinstance(self._names, tuple) else self[:1]))
@@ -138,10 +138,12 @@ class Names(Sequence[Any]):
 
 def _are_plain(names: Sequence[Any]) -> bool:
     """Whether `plain_name` would change nothing, found without a call for each name."""
-    while others := set(map(type, names)) - _PLAIN:
+    while others := (kinds := set(map(type, names))) - _PLAIN:
         if any(kind is list or issubclass(kind, np.generic | np.ndarray) for kind in others):
             return False
-        names = list(chain.from_iterable([name for name in names if type(name) is tuple]))
+        if kinds != {tuple}:
+            names = [name for name in names if type(name) is tuple]
+        names = list(chain.from_iterable(names))
     return True
 
 

@@ -1,5 +1,6 @@
 """Find the states that a function's outcomes reach. One loop does it, run plain or compiled."""
 
+import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -25,6 +26,11 @@ class Page(NamedTuple):
     @classmethod
     def blank(cls, room: int) -> "Page":
         return cls(*(np.empty(room, kind) for kind in [np.int32] * 4 + [np.float64] * 2))
+
+    @staticmethod
+    def counts(states: int, runs: int, outcomes: int) -> tuple[int, ...]:
+        """How much of each column is filled."""
+        return states, runs, runs, outcomes, outcomes, outcomes
 
 
 class Numbering(NamedTuple):
@@ -54,45 +60,49 @@ def search(
     number, state_count = tally[EXPLORED], tally[STATES]
     ending_count, action_count = tally[ENDINGS], tally[ACTIONS]
     room, half = len(next_state), len(next_state) // 2
-    row = runs = written = 0
+    at = run = written = runs = 0
     last_action = None
-    while number < state_count and written < half and row < half:
-        at, run = written, runs
+    for row in range(half):
+        if number == state_count or at >= half:
+            break
         found = outcomes(queue[number])
         if found is not None:
+            # One test then sees both the state's first outcome and the end of the page.
+            mark = at
             for outcome in found:
-                if at == room:
-                    at = -1
-                    break
-                if at == written or outcome[0] != last_action:
-                    last_action = outcome[0]
+                if at == mark or outcome[0] != last_action:
+                    if at == room:
+                        at = -1
+                        break
+                    last_action, mark = outcome[0], room
                     run_action[run] = code = actions.setdefault(outcome[0], action_count)
                     if code == action_count:
                         action_count += 1
                     run_start[run] = at
                     run += 1
-                probability[at] = chance = outcome[2]
-                reward[at] = gain = outcome[3]
-                if not chance or gain == barred:
-                    # It cannot happen, so it names no state. `build` drops it.
-                    next_state[at] = number
-                elif len(outcome) == 4 or (len(outcome) == 5 and outcome[-1] == 0):
-                    next_state[at] = code = states.setdefault(outcome[1], state_count)
-                    if code == state_count:
+                probability[at] = outcome[2]
+                reward[at] = outcome[3]
+                code = states.get(outcome[1], -1)
+                if len(outcome) != 4 and (len(outcome) != 5 or outcome[-1] != 0):
+                    if len(outcome) != 5 or outcome[-1] != 1:
+                        raise ValueError("malformed outcome")
+                    code = number
+                    if outcome[2] and outcome[3] != barred:
+                        code = ~endings.setdefault(outcome[1], ending_count)
+                        ending_count = max(ending_count, -code)
+                elif code < 0:
+                    # What cannot happen names no state. It stays put, until `build` drops it.
+                    code = number
+                    if outcome[2] and outcome[3] != barred:
+                        code = states.setdefault(outcome[1], state_count)
                         queue.append(outcome[1])
                         state_count += 1
-                elif len(outcome) == 5 and outcome[-1] == 1:
-                    code = endings.setdefault(outcome[1], ending_count)
-                    if code == ending_count:
-                        ending_count += 1
-                    next_state[at] = ~code
-                else:
-                    raise ValueError("malformed outcome")
+                next_state[at] = code
                 at += 1
         if at < 0:
             break
         run_count[row] = run - runs
-        row, runs, written = row + 1, run, at
+        runs, written = run, at
         tally[EXPLORED] = number = number + 1
     tally[STATES], tally[ENDINGS], tally[ACTIONS] = state_count, ending_count, action_count
     return runs, written
@@ -118,9 +128,21 @@ class PlainSearcher:
         self.tally = [0, len(starts), 0, 0]
 
     def fill(self, page: Page, barred: float) -> tuple[int, int]:
-        # A memoryview takes a number faster than an array does, and refuses anything else.
-        views = Page(*(array.data for array in page))
-        return search(self.outcomes, self.numbering, self.tally, views, barred)
+        # Lists take numbers much faster than arrays do, and `struct` converts them fastest.
+        first, lists = self.tally[EXPLORED], Page(*([0] * len(array) for array in page))
+        runs, written = search(self.outcomes, self.numbering, self.tally, lists, barred)
+        counts = Page.counts(self.tally[EXPLORED] - first, runs, written)
+        try:
+            for array, values, count in zip(page, lists, counts, strict=True):
+                del values[count:]
+                packed = struct.Struct(f"{count}{array.dtype.char}").pack(*values)
+                array[:count] = np.frombuffer(packed, array.dtype)
+        except (struct.error, OverflowError):
+            # Some number is not one. A memoryview refuses it at once, which shows the state.
+            self.tally[EXPLORED] = first
+            views = Page(*(array.data for array in page))
+            return search(self.outcomes, self.numbering, self.tally, views, barred)
+        return runs, written
 
     def state(self, number: int) -> Any:
         return self.numbering.queue[number]

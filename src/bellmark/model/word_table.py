@@ -23,7 +23,8 @@ class WordTable(NamedTuple):
     """In compiled code, both a dictionary of names' numbers and the list of those names.
 
     `setdefault(name, count)` takes the number of names held. It keeps a new name for `[number]`,
-    which leaves `append` nothing to do. Nothing grows there: `with_room` comes first.
+    which leaves `append` nothing to do. `get(name, -1)` keeps nothing. Nothing grows there, so
+    `with_room` comes first.
     """
 
     # A name that gives the others their type.
@@ -82,9 +83,10 @@ def _setdefault(words: Words, slots: Indices, key: Any, count: int) -> int:
     while True:
         slot = mixed & unsigned(len(slots) - 1)
         if slots[slot] == 0:
-            slots[slot] = count + 1
-            for column in range(len(key)):
-                words[unsigned(count), column] = key[column]
+            if count >= 0:
+                slots[slot] = count + 1
+                for column in range(len(key)):
+                    words[unsigned(count), column] = key[column]
             return count
         number, same = unsigned(slots[slot] - 1), True
         for column in range(len(key)):
@@ -241,5 +243,6 @@ def _overload_getitem(names: Any, number: Any) -> Any:
 
 
 overload_method(types.BaseNamedTuple, "setdefault")(_overload_setdefault)
+overload_method(types.BaseNamedTuple, "get")(_overload_setdefault)
 overload_method(types.BaseNamedTuple, "append")(_overload_append)
 overload(operator.getitem)(_overload_getitem)
