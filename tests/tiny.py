@@ -63,3 +63,30 @@ def random_model(seed, most_states=5):
 
 models = st.integers(0, 2**32).map(random_model)
 discounts = st.sampled_from([0.0, 0.5, 0.9, 0.99, 0.9999, 0.999999]) | st.floats(0, 0.999999)
+
+
+def cyclic_model(seed, most_states=5):
+    """Rich in cycles that pay nothing or cancel out, in ties, traps and several classes."""
+    rng = np.random.default_rng(seed)
+    count, ending = rng.integers(1, most_states + 1), rng.choice([0, 0.1, 0.3])
+    scale = 2.0 ** rng.choice([0, 0, -40, 40])
+    rewards = [[0, 0, 1], [0, -1], [0, 0, -1, 1], [-2, -1, 0, 1], [-2, -1], [1, 2, 3]][
+        rng.integers(6)
+    ]
+    height = rng.integers(0, 3, count) * (rng.random() < 0.2)
+    splits = [[1], [1], [1], [0.5, 0.5], [0.25, 0.75], [0.5, 0.25, 0.25]]
+    rows = []
+    for state in range(count):
+        if state and rng.random() < ending:
+            continue
+        absorbing = rng.random() < 0.15
+        for action in range(rng.integers(1, 4)):
+            reward = rng.choice(rewards)
+            for chance in splits[rng.integers(len(splits))]:
+                to = state if absorbing else int(rng.integers(count))
+                paid = scale * (reward + height[state] - height[to])
+                rows.append((state, action, to, chance, paid, rng.random() < ending / 2))
+    return model(rows, range(count), minimize=rng.random() < 0.3)
+
+
+cyclic_models = st.integers(0, 2**32).map(cyclic_model)

@@ -12,8 +12,11 @@ from .formats.state_tables import read_start as read_start
 from .formats.state_tables import read_values as read_values
 from .model.builders import from_arrays as from_arrays
 from .model.builders import from_pairs as from_pairs
+from .model.criteria import Average as Average
 from .model.criteria import Discounted as Discounted
 from .model.criteria import Horizon as Horizon
+from .model.criteria import Reach as Reach
+from .model.criteria import Total as Total
 from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .model.returns import discounted_return as discounted_return

@@ -25,6 +25,11 @@ def evaluate(
     discount: options.Discount = None,
     steps: options.Steps = None,
     final: options.Final = None,
+    total: options.Total = False,
+    until: options.Until = None,
+    reach: options.Reach = None,
+    average: options.Average = False,
+    reward: options.Reward = None,
     start: options.Start = None,
     minimize: options.Minimize = None,
     normalize: options.Normalize = False,
@@ -38,6 +43,7 @@ def evaluate(
 ) -> None:
     """Find what a given policy is worth, with proven bounds."""
     from bellmark.cli import inputs, outputs
+    from bellmark.cli.criteria import Asked
     from bellmark.planning.tolerance import tolerance_from
 
     if bool(policy) == bool(named_policy):
@@ -45,17 +51,20 @@ def evaluate(
     given = str(policy or named_policy)
     if given != UNIFORM:
         inputs.require_readable(given)
-    criterion = inputs.criterion_from(discount, steps, final, bool(all_steps))
+    asked = Asked(discount, steps, final, total, until, reach, average, all_steps)
     tolerance_from(atol, rtol)
     destination = outputs.Destination(style, output, all_rows, all_steps)
     destination.require_possible(model, given, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize)
-    criterion = inputs.with_final(criterion, final, mdp)
+    mdp = mdp if reward is None else mdp.with_reward(reward)
+    criterion = asked.criterion(mdp)
     if given == UNIFORM:
         rule = bm.Policy.uniform(mdp)
     else:
         rule = bm.read_policy(given, mdp, normalize=normalize)
     with outputs.iterating("Evaluating", criterion) as progress:
-        evaluation = bm.evaluate(mdp, rule, criterion, atol=atol, rtol=rtol, progress=progress)
+        evaluation = bm.evaluate(
+            mdp, rule, criterion, atol=atol, rtol=rtol, minimize=minimize, progress=progress
+        )
     destination.send(evaluation)

@@ -15,11 +15,14 @@ class Style(StrEnum):
 
 Model = Annotated[
     str,
-    Argument(metavar="MODEL", help="A table (csv, tsv, xlsx, parquet, json), an .npz, or gym:ID."),
+    Argument(
+        metavar="MODEL",
+        help="A table (csv, xlsx, parquet, ...), a .drn or .npz, a world, FILE.py:NAME or gym:ID.",
+    ),
 ]
 Minimize = Annotated[
     bool | None,
-    Option("--minimize/--maximize", help="By default costs are minimised and rewards maximised."),
+    Option("--minimize/--maximize", help="By default costs are minimised, and all else maximised."),
 ]
 Start = Annotated[
     str | None,
@@ -27,6 +30,9 @@ Start = Annotated[
 ]
 Normalize = Annotated[bool, Option("--normalize", help="Rescale probabilities to sum to 1.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet with the model.")]
+Reward = Annotated[
+    str | None, Option(metavar="NAME", help="Which reward, where the file holds several.")
+]
 
 Discount = Annotated[
     float | None, Option(help="What a reward one step later counts for: from 0 to 1.")
@@ -36,6 +42,16 @@ Final = Annotated[
     Path | None,
     Option(metavar="FILE", help="With --horizon: a table of state, value after the last step."),
 ]
+Total = Annotated[bool, Option("--total", help="The sum for ever, with no discount.")]
+Until = Annotated[
+    list[str] | None,
+    Option(metavar="GOAL", help="The total until a label or state, which must be reached."),
+]
+Reach = Annotated[
+    list[str] | None,
+    Option(metavar="GOAL", help="The probability of reaching a label or state. Repeat for more."),
+]
+Average = Annotated[bool, Option("--average", help="The long-run average per step.")]
 Atol = Annotated[float | None, Option(help="The absolute error allowed in each value.")]
 Rtol = Annotated[float | None, Option(help="The relative error allowed; by default 1e-6.")]
 

@@ -13,6 +13,11 @@ def solve(
     discount: options.Discount = None,
     steps: options.Steps = None,
     final: options.Final = None,
+    total: options.Total = False,
+    until: options.Until = None,
+    reach: options.Reach = None,
+    average: options.Average = False,
+    reward: options.Reward = None,
     start: options.Start = None,
     minimize: options.Minimize = None,
     normalize: options.Normalize = False,
@@ -40,10 +45,11 @@ def solve(
 ) -> None:
     """Find the best policy, with proven bounds on its values."""
     from bellmark.cli import inputs, outputs
+    from bellmark.cli.criteria import Asked
     from bellmark.planning.solve import require_method
     from bellmark.planning.tolerance import tolerance_from
 
-    criterion = inputs.criterion_from(discount, steps, final, bool(all_steps))
+    asked = Asked(discount, steps, final, total, until, reach, average, all_steps)
     method = method.replace("-", "_")
     require_method(method)
     tolerance_from(atol, rtol)
@@ -51,7 +57,8 @@ def solve(
     destination.require_possible(model, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize)
-    criterion = inputs.with_final(criterion, final, mdp)
+    mdp = mdp if reward is None else mdp.with_reward(reward)
+    criterion = asked.criterion(mdp)
     with outputs.iterating("Solving", criterion) as progress:
         solution = bm.solve(
             mdp,
@@ -59,6 +66,7 @@ def solve(
             method,
             atol=atol,
             rtol=rtol,
+            minimize=minimize,
             trace=trace,
             max_iterations=max_iterations,
             progress=progress,

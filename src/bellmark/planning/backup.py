@@ -108,6 +108,29 @@ class Backup:
         return Change(low, high, error, switched, closest)
 
 
+class SteadyBackup(Backup):
+    """Keeps the incumbent on a tie. Without a discount, policy iteration can cycle otherwise."""
+
+    def __call__(self, values: Floats, slack: float = 0.0, watch: float = 0.0) -> Change:
+        held = self.choices.copy()
+        change = super().__call__(values, slack, watch)
+        kept = _restore_ties(self.problem, values, self.values, held, self.choices)
+        return change._replace(switched=change.switched - kept)
+
+
+@kernel
+def _restore_ties(
+    problem: Problem, values: Floats, backed_up: Floats, held: Choices, choices: Choices
+) -> int:
+    kept = 0
+    for state in range(len(held)):
+        if held[state] != choices[state] and held[state] >= 0:
+            value = _action_value(problem, held[state], next_value(problem, held[state], values))
+            if backed_up[state] - value <= 8 * ROUNDING * (abs(value) + abs(values[state])):
+                choices[state], kept = held[state], kept + 1
+    return kept
+
+
 @kernel
 def back_up_states(
     start: int,
@@ -218,6 +241,10 @@ def _choose_highest(problem: Problem, ceilings: Floats, choices: Choices) -> Non
 
 def action_values(problem: Problem, values: Floats) -> Floats:
     """The value of every pair, given the values of the states and of the end."""
+    if len(problem.representative):
+        shared = np.empty(len(problem.representative))
+        _share(0, len(shared), problem, values, shared)
+        return problem.sign * problem.reward + problem.discount * shared[problem.group]
     result = np.empty(len(problem.reward))
     spread(_action_values, len(result), problem.work, problem, values, result)
     return result

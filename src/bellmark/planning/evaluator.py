@@ -63,8 +63,12 @@ class Evaluator:
         """Free BiCGStab's memory until it is next needed."""
         vars(self).pop("_krylov", None)
 
-    def pose(self, choices: Choices, rewards: Floats, goal: float) -> None:
-        """`goal` is the span wanted of the residual."""
+    def pose(
+        self, choices: Choices, rewards: Floats, goal: float, discount: float | None = None
+    ) -> None:
+        """`goal` is the span wanted of the residual. `discount` replaces the problem's."""
+        if discount is not None:
+            self.problem = self._chains.problem = self.problem._replace(discount=discount)
         self._choices, self._rewards, self._goal = choices, rewards, goal
         self.chain = self._chains.of(choices)
 

@@ -39,11 +39,11 @@ def sweep_in_windows(
         deep = int(layers[min(layer + WINDOW_LAYERS, len(layers) - 1)]) - start
         size = min(max(deep, fewest), max(count // 4, 8 * FEWEST_WINDOW_STATES), count - start)
         states = ordering.order[start : start + size]
-        window, local = _window(problem, states, ordering.rank, known - start, values)
+        part, local = window(problem, states, ordering.rank, known - start, values)
         sweeps, moved = 0, True
         while moved and sweeps < MOST_WINDOW_SWEEPS:
-            most = min(MOST_WINDOW_SWEEPS - sweeps, 1 + LARGEST_SHARE // (1 + window.work))
-            done, moved = sweep(0, size, window, local, most, goal, False)
+            most = min(MOST_WINDOW_SWEEPS - sweeps, 1 + LARGEST_SHARE // (1 + part.work))
+            done, moved = sweep(0, size, part, local, most, goal, False)
             sweeps += done
         values[states] = local[:-1]
         if moved or start + size == count:
@@ -60,9 +60,10 @@ class _Rows(NamedTuple):
     reward: Floats
 
 
-def _window(
+def window(
     problem: Problem, states: Indices, rank: Indices, known: int, values: Floats
 ) -> tuple[Problem, Floats]:
+    """The problem of states that are consecutive in `rank`, and its values. See `_restrict`."""
     firsts, lasts = problem.first_pair[states], problem.first_pair[states + 1]
     pair_count = int((lasts - firsts).sum())
     entries = int((problem.first_outcome[lasts] - problem.first_outcome[firsts]).sum())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Choices, Floats, owners
+from bellmark.arrays import Choices, Floats, Integers, owners
 from bellmark.planning.backup import back_up_repeatedly
 from bellmark.planning.chain import Chains, Sweeps
 from bellmark.planning.evaluator import Evaluator
@@ -122,33 +122,43 @@ class LinearProgramming(PolicyIteration):
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         if self.solved:
             return super().advance(values, greedy, goal)
-        import scipy.optimize
-        import scipy.sparse
-
-        problem, count = self.problem, self.problem.state_count
-        shape = len(problem.reward), count + 1
-        moves = scipy.sparse.csr_array(
-            (problem.probability, problem.successor, problem.first_outcome), shape
-        )
-        own = scipy.sparse.csr_array(
-            (np.ones(shape[0]), owners(problem.first_pair), np.arange(shape[0] + 1)), shape
-        )
-        # In units of the largest best reward, no value exceeds 1 / (1 - discount).
-        acting = greedy.choices >= 0
-        best = np.maximum.reduceat(problem.sign * problem.reward, problem.first_pair[:-1][acting])
-        scale = np.abs(best).max() or 1.0
-        reach = 2 / (1 - problem.discount)
-        rewards = np.maximum(problem.sign * problem.reward, -4 * reach * scale) / scale
-        result = scipy.optimize.linprog(
-            np.ones(count),
-            A_ub=(problem.discount * moves - own)[:, :count],
-            b_ub=-rewards,
-            bounds=np.outer(acting, [-reach, reach]),
-            method="highs",
-            # Where rounding makes it cycle, HiGHS would never return.
-            options={"maxiter": 1000 + 4 * sum(shape)},
-        )
-        if not result.success:
-            raise MethodFailed(f"HiGHS stopped: {result.message} Use another method.")
-        values[:count], self.solved = scale * result.x, True
+        values[:-1], self.solved = solve_program(self.problem), True
         return "linear program"
+
+
+def solve_program(problem: Problem, component: Integers | None = None) -> Floats:
+    """The least v with v >= Tv. Given each state's end component, a v for their least gains."""
+    import scipy.optimize
+    import scipy.sparse
+
+    count, rewards = problem.state_count, problem.sign * problem.reward
+    shape = len(rewards), count + 1
+    moves = scipy.sparse.csr_array(
+        (problem.probability, problem.successor, problem.first_outcome), shape
+    )
+    own = scipy.sparse.csr_array(
+        (np.ones(shape[0]), owners(problem.first_pair), np.arange(shape[0] + 1)), shape
+    )
+    acting = np.diff(problem.first_pair) > 0
+    scale = np.abs(np.maximum.reduceat(rewards, problem.first_pair[:-1][acting])).max() or 1.0
+    matrix, cost, bounds = (problem.discount * moves - own)[:, :count], np.ones(count), None
+    if problem.discount < 1:
+        # In units of the largest best reward, no value exceeds 1 / (1 - discount).
+        reach = 2 / (1 - problem.discount)
+        rewards, bounds = np.maximum(rewards, -4 * reach * scale), np.outer(acting, [-reach, reach])
+    if component is not None:
+        gains = scipy.sparse.eye_array(component[-1] + 1, format="csr")[component]
+        matrix = scipy.sparse.hstack([matrix, -own[:, :count] @ gains])
+        cost = np.append(0 * cost, np.ones(gains.shape[1]))
+    result = scipy.optimize.linprog(
+        cost,
+        A_ub=matrix,
+        b_ub=-rewards / scale,
+        bounds=(None, None) if bounds is None else bounds,
+        method="highs",
+        # Where rounding makes it cycle, HiGHS would never return.
+        options={"maxiter": 1000 + 4 * sum(shape)},
+    )
+    if not result.success:
+        raise MethodFailed(f"HiGHS stopped: {result.message} Use another method.")
+    return np.asarray(scale * result.x[:count])

@@ -61,7 +61,7 @@ def _ever_narrower(
     yield coarse
     values = np.append(np.clip(start, coarse.lower, coarse.upper), 0)
     found = _settle(problem, values, np.zeros(len(values)), monitor, eager=True)
-    if guessed := _certify(problem, values, _guess_radius(problem, values, found), found):
+    if guessed := certify(problem, values, _guess_radius(problem, values, found), found):
         yield guessed
 
     # The values cannot hold more digits, so the rest of them is solved for as a correction.
@@ -72,7 +72,7 @@ def _ever_narrower(
 
     # The margin, and a slightly larger discount, leave room for the error in solving for a radius.
     margin += found.noise
-    excess = _excess(found)
+    excess = excess_of(found)
     excess += np.repeat(margin[:-1], np.diff(problem.first_pair)) + problem.rounding * np.abs(
         excess
     )
@@ -81,7 +81,7 @@ def _ever_narrower(
         _settle(
             problem.with_rewards(excess)._replace(discount=discount), radius, margin / 4, monitor
         )
-    if not (solved := _certify(problem, values + correction, radius, found)):
+    if not (solved := certify(problem, values + correction, radius, found)):
         raise MethodFailed(ROUNDING_LIMIT)
     yield solved
 
@@ -94,11 +94,11 @@ def _settle(
     method.eager = eager and problem.state_count > 100
     choices = np.zeros(problem.state_count, np.int32)
     for _ in range(MOST_ITERATIONS):
-        found = _advantages(problem, values, np.zeros(len(values)))
+        found = advantages(problem, values, np.zeros(len(values)))
         limit = np.maximum(allowed, found.noise)
         size = np.abs(found.best)
         if np.all(size <= limit):
-            return _advantages(problem, values, 4 * limit)
+            return advantages(problem, values, 4 * limit)
         if monitor.iterations >= monitor.most:
             raise MethodFailed(monitor.exhausted)
         # Leaving out what is settled lets an evaluation work at the scale of what is not.
@@ -114,7 +114,8 @@ def _settle(
     raise MethodFailed(ROUNDING_LIMIT)
 
 
-def _advantages(problem: Problem, values: Floats, slack: Floats) -> Advantages:
+def advantages(problem: Problem, values: Floats, slack: Floats) -> Advantages:
+    """An action must lead an earlier one by more than its state's `slack` to be chosen."""
     count, pair_count = problem.state_count, len(problem.reward)
     found = Advantages(
         np.empty(pair_count),
@@ -155,7 +156,7 @@ def _compute_advantages(
         found.choices[state], found.best[state] = chosen, best if chosen >= 0 else -own
 
 
-def _excess(found: Advantages) -> Floats:
+def excess_of(found: Advantages) -> Floats:
     """The most that each advantage can be; for the policy's own, the most that its size can be."""
     excess, chosen = found.amount + found.error, found.choices[found.choices >= 0]
     excess[chosen] = np.abs(found.amount[chosen]) + found.error[chosen]
@@ -173,15 +174,15 @@ def _guess_radius(problem: Problem, values: Floats, found: Advantages) -> Floats
     return radius
 
 
-def _certify(
-    problem: Problem, values: Floats, radius: Floats, found: Advantages
+def certify(
+    problem: Problem, values: Floats, radius: Floats, found: Advantages, drift: Floats | float = 0.0
 ) -> Certificate | None:
-    """The certificate, if the radius can be verified."""
-    check = _advantages(problem.with_rewards(_excess(found)), radius, np.zeros(len(radius)))
+    """The certificate, if the radius can be verified. The values may be off by `drift` more."""
+    check = advantages(problem.with_rewards(excess_of(found)), radius, np.zeros(len(radius)))
     if not np.all(check.amount + check.error <= 0):
         return None
     values = values[:-1]
-    radius = radius[:-1] * (1 + 8 * ROUNDING) + 4 * ROUNDING * np.abs(values)
+    radius = (radius + drift)[:-1] * (1 + 8 * ROUNDING) + 4 * ROUNDING * np.abs(values)
     certificate = Certificate(values.copy(), values - radius, values + radius, found.choices)
     pin_zeros(problem, certificate)
     return certificate

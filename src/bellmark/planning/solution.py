@@ -10,7 +10,7 @@ import numpy as np
 
 from bellmark.arrays import ROUNDING, Flags, Floats, Integers, frozen, owners
 from bellmark.errors import ModelError
-from bellmark.model.criteria import Criterion, Horizon
+from bellmark.model.criteria import Average, Criterion, Horizon, Reach, Total
 from bellmark.model.mdp import MDP, terminal_remark
 from bellmark.model.policy import Policy
 from bellmark.planning.backup import action_values
@@ -18,6 +18,8 @@ from bellmark.planning.certificate import Certificate
 from bellmark.planning.horizon import Induction
 from bellmark.planning.monitor import Iteration
 from bellmark.planning.problem import UNDERFLOW, Problem, control_problem
+from bellmark.planning.undiscounted.answer import Answer
+from bellmark.planning.undiscounted.average import AverageAnswer
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,7 +41,7 @@ class Evaluation:
     seconds: float
     trace: list[Iteration] | None
     # The proof is for the maximised problem, whose values are `_sign` times the user's.
-    _proof: Certificate | Induction
+    _proof: Certificate | Induction | Answer
     _sign: float
     step: int = 0
 
@@ -53,7 +55,7 @@ class Evaluation:
         return self._arrays_at(self.step)
 
     def _arrays_at(self, step: int) -> tuple[Floats, Floats, Floats]:
-        proof = self._proof
+        proof = self._proof.certificate if isinstance(self._proof, Answer) else self._proof
         values, lower, upper, _ = proof.at(step) if isinstance(proof, Induction) else proof
         if self._sign < 0:
             # Subtracting from 0 gives no negative zeros.
@@ -72,6 +74,22 @@ class Evaluation:
     def upper(self) -> Floats:
         return self._arrays[2]
 
+    @property
+    def gain(self) -> Floats:
+        """Under `Average`, another name for `values`."""
+        self._average()
+        return self.values
+
+    @cached_property
+    def bias(self) -> Floats:
+        """Under `Average`, what each state collects in all beyond its gain. It has no bounds."""
+        return frozen(0 + self._sign * self._average().bias)
+
+    def _average(self) -> AverageAnswer:
+        if not isinstance(self._proof, AverageAnswer):
+            raise ModelError("Only results under Average have a gain and a bias.")
+        return self._proof
+
     def value(self, state: Any) -> float:
         return float(self.values[self.mdp.states.position(state, "state")])
 
@@ -82,7 +100,13 @@ class Evaluation:
     @property
     def start_value(self) -> float:
         """The value from the model's start distribution."""
-        return float(np.sum(self.mdp.start * self.values))
+        return self._from_start(self.values)
+
+    def _from_start(self, numbers: Floats) -> float:
+        possible = self.mdp.start > 0
+        # Where both infinities are possible there is no mean, and it is NaN.
+        with np.errstate(invalid="ignore"):
+            return float(np.sum(self.mdp.start[possible] * numbers[possible]))
 
     @property
     def start_bounds(self) -> tuple[float, float]:
@@ -91,9 +115,12 @@ class Evaluation:
         if np.count_nonzero(start) == 1:
             return self.bounds(self.mdp.states[np.argmax(start)])
         # NumPy sums in pairs, within 160 roundings; the start sums to 1 within 256.
-        rounding = 512 * ROUNDING * np.sum(start * np.maximum(self.upper, -self.lower))
-        return float(np.sum(start * self.lower) - rounding), float(
-            np.sum(start * self.upper) + rounding
+        rounding = 512 * ROUNDING * self._from_start(np.maximum(self.upper, -self.lower))
+        rounding = rounding if rounding < np.inf else 0.0
+        lower, upper = self.lower[start > 0].min(), self.upper[start > 0].max()
+        return (
+            max(self._from_start(self.lower) - rounding, float(lower)),
+            min(self._from_start(self.upper) + rounding, float(upper)),
         )
 
     def at(self, step: int) -> Self:
@@ -116,26 +143,50 @@ class Evaluation:
 
     @cached_property
     def action_values(self) -> Floats:
-        """For each pair, the value of taking it once and following the policy after that."""
+        """For each pair, the value of taking it once and following the policy after that.
+
+        Under `Average` it is the bias, or infinite where the pair leads to another gain.
+        """
+        if isinstance(self._proof, Answer):
+            return frozen(0 + self._sign * self._proof.action_values())
         return frozen(action_values(self._problem, np.append(self._next_arrays[0], 0)))
 
     def action_value(self, state: Any, action: Any) -> float:
         return float(self.action_values[self.mdp.pair(state, action)])
 
     def to_frame(self) -> pl.DataFrame:
-        """A Polars frame with the columns state, value, lower and upper."""
+        """A Polars frame with the columns state, value, lower and upper; under `Average`, bias."""
         import polars as pl
 
         from bellmark.model.frames import name_column
 
         numbers = {"value": self.values, "lower": self.lower, "upper": self.upper}
+        if isinstance(self.criterion, Average):
+            numbers["bias"] = self.bias
         return pl.DataFrame({"state": name_column("state", self.mdp.states), **numbers})
+
+    @cached_property
+    def goals(self) -> Flags:
+        """For each state, whether the criterion stops there."""
+        return (
+            self.criterion.goals(self.mdp)
+            if isinstance(self.criterion, Total | Reach)
+            else self.mdp.flags([])
+        )
+
+    @property
+    def measure(self) -> str:
+        """What the values are: "value", "cost" or "probability"."""
+        if isinstance(self.criterion, Reach):
+            return "probability"
+        return "cost" if self.minimize else "value"
 
     def __repr__(self) -> str:
         lower, upper = self.start_bounds
+        radius = 0 if lower == upper else (upper - lower) / 2
         return (
-            f"<{type(self).__name__}: {'cost' if self.minimize else 'value'} "
-            f"{self.start_value:.10g} ± {(upper - lower) / 2:.1e} from the start, "
+            f"<{type(self).__name__}: {self.measure} "
+            f"{self.start_value:.10g} ± {radius:.1e} from the start, "
             f"{len(self.mdp.states):,} states, {self.method}{terminal_remark(self.mdp)}>"
         )
 
@@ -146,6 +197,13 @@ class Solution(Evaluation):
     @cached_property
     def _is_best(self) -> Flags:
         """For each pair, whether the bounds leave it possible that it is optimal."""
+        is_best = (
+            self._proof.best_pairs() if isinstance(self._proof, Answer) else self._may_attain()
+        )
+        is_best[self.policy.choices[~self.mdp.terminal]] = True
+        return is_best
+
+    def _may_attain(self) -> Flags:
         problem, sign = self._problem._replace(sign=self._sign), self._sign
         hopeful = sign * self._next_arrays[2 if sign > 0 else 1]
         hopeful += problem.rounding * np.abs(hopeful)
@@ -154,9 +212,8 @@ class Solution(Evaluation):
         if len(problem.reward_error):
             ceiling += problem.reward_error
         assured = self.lower if sign > 0 else -self.upper
-        is_best: Flags = ceiling >= assured[owners(problem.first_pair)]
-        is_best[self.policy.choices[~self.mdp.terminal]] = True
-        return is_best
+        attains: Flags = ceiling >= assured[owners(problem.first_pair)]
+        return attains
 
     def best_actions(self, state: Any) -> list[Any]:
         """Every action that is not provably worse than the best, in the model's order."""
@@ -177,7 +234,8 @@ class Solution(Evaluation):
         worse = np.where(self._is_best, np.nan, scores)
         runner_up = np.fmax.reduceat(worse, self.mdp.rows.first_pair[:-1][acting])
         gaps = np.full(len(acting), np.nan)
-        gaps[acting] = scores[self.policy.choices[acting]] - runner_up
+        with np.errstate(invalid="ignore"):
+            gaps[acting] = np.maximum(scores[self.policy.choices[acting]] - runner_up, 0)
         return frozen(gaps)
 
     def gap(self, state: Any) -> float:

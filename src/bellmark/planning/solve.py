@@ -8,7 +8,7 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.errors import ModelError
-from bellmark.model.criteria import Criterion, Discounted, Horizon
+from bellmark.model.criteria import Average, Criterion, Discounted, Horizon, Reach, Total
 from bellmark.model.mdp import MDP, per_state
 from bellmark.model.names import did_you_mean
 from bellmark.model.policy import Policy
@@ -28,6 +28,9 @@ from bellmark.planning.monitor import Monitor, Progress
 from bellmark.planning.problem import Problem, control_problem, policy_problem
 from bellmark.planning.solution import Evaluation, Solution
 from bellmark.planning.tolerance import ROUNDING_LIMIT, Tolerance, tolerance_from
+from bellmark.planning.undiscounted import entry
+from bellmark.planning.undiscounted.answer import Answer
+from bellmark.planning.undiscounted.iteration import Search
 
 METHODS: dict[str, type[Method]] = {
     "auto": Auto,
@@ -67,9 +70,9 @@ def solve(
     if max_iterations is not None and not max_iterations >= 1:
         raise ModelError(f"max_iterations is {max_iterations!r}, but must be at least 1.")
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress, max_iterations)
-    minimize = _direction(mdp, None, minimize)
+    minimize = _direction(mdp, criterion, None, minimize)
     problem = control_problem(mdp, criterion.discount, minimize)
-    proof: Certificate | Induction
+    proof: Certificate | Induction | Answer
     if isinstance(criterion, Horizon):
         if initial is not None:
             raise ModelError(
@@ -84,10 +87,15 @@ def solve(
         proof, failure = _induce(
             mdp, lambda _: problem, criterion, problem.sign, tolerance, monitor
         )
-    else:
+    elif isinstance(criterion, Discounted):
         backup = Backup(problem)
         values = None if initial is None else _warm_start(mdp, criterion, initial, backup)
         proof, failure = solve_discounted(backup, METHODS[method], tolerance, monitor, values)
+    else:
+        values = None if initial is None else problem.sign * _rough_values(mdp, criterion, initial)
+        search = Search(METHODS[method], tolerance, monitor)
+        proof = entry.solve(mdp, criterion, minimize, search, values)
+        failure = proof.failure
     policy = Policy.from_table(mdp, proof.choices)
     facts = minimize, method, monitor.iterations, monitor.seconds, monitor.trace
     return _proven(
@@ -109,12 +117,12 @@ def evaluate(
     """The values of a policy, with bounds that hold the true ones. Tolerances are as in `solve`.
 
     `policy` is a `Policy`, or anything that makes one: {state: action},
-    {state: {action: probability}}, a function of the state, or a sequence. `minimize` changes no
-    value, only how `greedy` improves on the result.
+    {state: {action: probability}}, a function of the state, or a sequence. `minimize` says how
+    `greedy` improves on the result, and which infinity is the worst under `Total(until=...)`.
     """
     _require_problem(mdp, criterion)
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress)
-    minimize = _direction(mdp, policy, minimize)
+    minimize = _direction(mdp, criterion, policy, minimize)
     policy = policy.policy if isinstance(policy, Evaluation) else policy
     rule: Policy = policy.on(mdp) if isinstance(policy, Policy) else Policy(mdp, policy)
     if rule.steps not in (1, getattr(criterion, "steps", 1)):
@@ -126,17 +134,20 @@ def evaluate(
     def problem_for(step: int) -> Problem:
         return policy_problem(rule.at(step), criterion.discount)
 
-    proof: Certificate | Induction
+    proof: Certificate | Induction | Answer
+    method, sign = "auto", 1.0
     if isinstance(criterion, Horizon):
         method = "backward_induction"
         proof, failure = _induce(
             mdp, lambda step: problem_for(step % rule.steps), criterion, 1.0, tolerance, monitor
         )
+    elif isinstance(criterion, Discounted):
+        proof, failure = solve_discounted(Backup(problem_for(0)), Auto, tolerance, monitor)
     else:
-        method, problem = "auto", problem_for(0)
-        proof, failure = solve_discounted(Backup(problem), Auto, tolerance, monitor)
+        proof = entry.evaluate(rule, criterion, minimize, Search(Auto, tolerance, monitor))
+        failure, sign = proof.failure, -1.0 if minimize else 1.0
     facts = minimize, method, monitor.iterations, monitor.seconds, monitor.trace
-    return _proven(Evaluation(mdp, criterion, rule, *facts, proof, 1.0), tolerance, failure)
+    return _proven(Evaluation(mdp, criterion, rule, *facts, proof, sign), tolerance, failure)
 
 
 def greedy(mdp: MDP, values: Any, criterion: Criterion, *, minimize: bool | None = None) -> Policy:
@@ -145,16 +156,46 @@ def greedy(mdp: MDP, values: Any, criterion: Criterion, *, minimize: bool | None
     `values` is a result, {state: value}, or a sequence. Ties go to the model's order.
     """
     _require_problem(mdp, criterion)
-    backup = Backup(control_problem(mdp, criterion.discount, _direction(mdp, values, minimize)))
+    minimize = _direction(mdp, criterion, values, minimize)
+    if not isinstance(criterion, Discounted | Horizon):
+        return _greedy_undiscounted(mdp, values, criterion, minimize)
+    backup = Backup(control_problem(mdp, criterion.discount, minimize))
     backup(_signed_values(mdp, values, "values", backup.problem))
     return Policy.from_table(mdp, backup.choices)
 
 
-def _direction(mdp: MDP, given: Any, minimize: bool | None) -> bool:
+def _greedy_undiscounted(
+    mdp: MDP, given: Any, criterion: Total | Reach | Average, minimize: bool
+) -> Policy:
+    sign, held = -1.0 if minimize else 1.0, None
+    if not (isinstance(given, Evaluation) and given.mdp.states == mdp.states):
+        values, gain = _values_of(mdp, given, "values"), np.zeros(len(mdp.states))
+    else:
+        is_average = isinstance(criterion, Average) and isinstance(given.criterion, Average)
+        values, gain = (given.bias, given.gain) if is_average else (given.values, 0 * mdp.start)
+        held = given.policy.on(mdp).choices if given.policy.is_deterministic else None
+    choices = entry.improve(mdp, criterion, minimize, sign * values, sign * gain, held)
+    return Policy.from_table(mdp, choices)
+
+
+def _rough_values(mdp: MDP, criterion: Criterion, initial: Any) -> Floats:
+    """Where to start from: under `Average` a bias, and 0 in place of what is infinite."""
+    if isinstance(initial, Policy):
+        initial = evaluate(mdp, initial, criterion)
+    if not isinstance(initial, Evaluation):
+        return per_state(mdp.states, initial, "initial")
+    numbers = initial.bias if isinstance(initial.criterion, Average) else initial.values
+    return _by_name(mdp, initial.mdp, np.where(np.isfinite(numbers), numbers, 0), "initial")
+
+
+def _direction(mdp: MDP, criterion: Criterion, given: Any, minimize: bool | None) -> bool:
     """Whether to minimise: as told, or as an earlier result did, or as the model says."""
-    if minimize is None:
-        return given.minimize if isinstance(given, Evaluation) else mdp.minimize
-    return bool(minimize)
+    if minimize is not None:
+        return bool(minimize)
+    is_chance = isinstance(criterion, Reach)
+    if isinstance(given, Evaluation) and isinstance(given.criterion, Reach) == is_chance:
+        return given.minimize
+    return mdp.minimize and not is_chance
 
 
 def require_method(method: str) -> None:
@@ -173,23 +214,25 @@ def _require_problem(mdp: MDP, criterion: Criterion) -> None:
         )
     if not isinstance(criterion, Criterion):
         raise ModelError(
-            f"The criterion is {criterion!r}. Give one such as Discounted(0.95) or Horizon(12)."
+            f"The criterion is {criterion!r}. Give one such as Discounted(0.95), Horizon(12), "
+            "Total() or Average()."
         )
+    if not isinstance(criterion, Reach):
+        mdp.require_reward()
 
 
 def _values_of(mdp: MDP, given: Any, what: str) -> Floats:
     if isinstance(given, Evaluation):
-        same_states = given.mdp.states == mdp.states
-        given = (
-            given.values
-            if same_states
-            else {
-                state: value
-                for state, value in zip(given.mdp.states, given.values, strict=True)
-                if state in mdp.states
-            }
-        )
+        return _by_name(mdp, given.mdp, given.values, what)
     return per_state(mdp.states, given, what)
+
+
+def _by_name(mdp: MDP, source: MDP, numbers: Floats, what: str) -> Floats:
+    """Numbers for the states of one model, in the order of another."""
+    if source.states == mdp.states:
+        return per_state(mdp.states, numbers, what)
+    named = zip(source.states, numbers, strict=True)
+    return per_state(mdp.states, {state: at for state, at in named if state in mdp.states}, what)
 
 
 def _warm_start(mdp: MDP, criterion: Discounted, initial: Any, backup: Backup) -> Floats:

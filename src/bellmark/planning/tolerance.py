@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Floats
+from bellmark.arrays import Flags, Floats
 from bellmark.errors import ModelError, NotConverged
 from bellmark.model.names import Names
 
@@ -23,11 +23,16 @@ class Tolerance(NamedTuple):
     is_default: bool = False
 
     def admits(self, lower: Floats, upper: Floats) -> bool:
-        return bool(np.all(self._excess(lower, upper) <= 0))
+        return not self.misses(lower, upper).any()
+
+    def misses(self, lower: Floats, upper: Floats) -> Flags:
+        return ~(self._excess(lower, upper) <= 0)
 
     def _excess(self, lower: Floats, upper: Floats) -> Floats:
         smallest = np.maximum(np.maximum(lower, -upper), 0)
-        excess: Floats = (upper - lower) / 2 - (self.atol + self.rtol * smallest)
+        with np.errstate(invalid="ignore"):
+            excess: Floats = (upper - lower) / 2 - (self.atol + self.rtol * smallest)
+        excess[lower == upper] = 0
         return excess
 
     def failure(self, reason: str, states: Names, lower: Floats, upper: Floats) -> NotConverged:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bellmark.model.criteria import Criterion, Horizon
+from bellmark.model.criteria import Average, Criterion, Horizon, Reach, Total
 from bellmark.model.mdp import MDP
 from bellmark.planning.monitor import Iteration
 from bellmark.planning.solution import Evaluation, Solution
@@ -28,14 +28,17 @@ def describe_model(mdp: MDP) -> str:
 
 
 def summary(result: Evaluation) -> Iterator[str]:
-    mdp, noun = result.mdp, "cost" if result.minimize else "reward"
+    mdp = result.mdp
     best = "Least" if result.minimize else "Greatest"
     whose = best if isinstance(result, Solution) else "The policy's"
     lower, upper = bounds(*result.start_bounds, ANSWER_DIGITS)
     value = estimate(result.start_value, *result.start_bounds, ANSWER_DIGITS)
-    yield f"{whose} expected {noun}: {value}"
+    proven = f"exactly {lower}" if lower == upper else f"between {lower} and {upper}"
+    if math.isnan(result.start_value):
+        value, proven = "undefined", "inf from some states and -inf from others; choose a --start"
+    yield f"{whose} {_quantity(result)}: {value}"
     facts = {
-        "Proven": f"between {lower} and {upper}",
+        "Proven": proven,
         "From": _start(mdp),
         "Criterion": _criterion(result.criterion),
         "Model": describe_model(mdp),
@@ -44,9 +47,21 @@ def summary(result: Evaluation) -> Iterator[str]:
     if len(terminal := np.flatnonzero(mdp.terminal)):
         names = [label(mdp.states[position]) for position in terminal[:MOST_NAMES]]
         facts["Terminal"] = f"{_some(names, len(terminal))} (no actions, so worth 0)"
+    if len(infinite := np.flatnonzero(np.isinf(result.values))):
+        names = [label(mdp.states[position]) for position in infinite[:MOST_NAMES]]
+        facts["Infinite"] = f"{_some(names, len(infinite))} ({_why_infinite(result.criterion)})"
     if isinstance(result.criterion, Horizon):
         facts["Policy"] = "changes with the step" if varies(result) else "the same at every step"
     yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+
+
+def _quantity(result: Evaluation) -> str:
+    noun = "cost" if result.minimize else "reward"
+    if isinstance(result.criterion, Reach):
+        return "probability"
+    return (
+        f"average {noun} per step" if isinstance(result.criterion, Average) else f"expected {noun}"
+    )
 
 
 def varies(result: Evaluation) -> bool:
@@ -61,7 +76,8 @@ def varies(result: Evaluation) -> bool:
 def state_table(results: Sequence[Evaluation], every_row: bool) -> Iterator[str]:
     """A row for each state of each result. Several results are the steps of a horizon."""
     first, size = results[0], len(results[0].mdp.states)
-    titles = ["state", "action", "cost" if first.minimize else "value", "lower", "upper"]
+    titles = ["state", "action", first.measure, "lower", "upper"]
+    titles += ["bias"] * isinstance(first.criterion, Average)
     titles += ["gap"] * isinstance(first, Solution) + ["step"] * (len(results) > 1)
     shown = _shown(len(results) * size, every_row)
     rows = [_row(results[row // size], row % size, len(results) > 1) for row in shown]
@@ -93,13 +109,25 @@ def _row(result: Evaluation, position: int, with_step: bool) -> list[str]:
     state = result.mdp.states[position]
     row = [
         label(state),
-        "(terminal)" if result.mdp.terminal[position] else _actions(result, state),
+        action_cell(result, position),
         f"{result.values[position]:.{TABLE_DIGITS}g}",
         *bounds(float(result.lower[position]), float(result.upper[position]), TABLE_DIGITS),
     ]
+    if isinstance(result.criterion, Average):
+        row.append(f"{result.bias[position]:.6g}")
     if isinstance(result, Solution):
         row.append("" if math.isnan(gap := result.gaps[position]) else f"{gap:.4g}")
     return row + [str(result.step)] * with_step
+
+
+def action_cell(result: Evaluation, position: int) -> str:
+    if result.goals[position]:
+        return "(goal)"
+    return (
+        "(terminal)"
+        if result.mdp.terminal[position]
+        else _actions(result, result.mdp.states[position])
+    )
 
 
 def _actions(result: Evaluation, state: object) -> str:
@@ -127,7 +155,28 @@ def _start(mdp: MDP) -> str:
     return f"the given distribution over {len(states):,} states"
 
 
+def _why_infinite(criterion: Criterion) -> str:
+    must_arrive = isinstance(criterion, Total) and criterion.until is not None
+    return "the goal may never be reached" if must_arrive else "the sum never stops"
+
+
+def _goal(goal: object) -> str:
+    if not isinstance(goal, list):
+        return label(goal)
+    return _some([label(state) for state in goal[:MOST_NAMES]], len(goal))
+
+
 def _criterion(criterion: Criterion) -> str:
+    if isinstance(criterion, Average):
+        return "the long run"
+    if isinstance(criterion, Reach):
+        return (
+            f"reach {_goal(criterion.label if criterion.states is None else [*criterion.states])}"
+        )
+    if isinstance(criterion, Total):
+        return "the total " + (
+            "for ever" if criterion.until is None else f"until {_goal(criterion.until)}"
+        )
     discount = f"discount {criterion.discount!r}"
     if not isinstance(criterion, Horizon):
         return f"for ever, {discount}"

@@ -1,0 +1,161 @@
+"""Run a method without a discount, until each state's residual is small."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Floats, Integers
+from bellmark.planning.auto import FEWEST_LAYERS, OUTWARDS, Auto
+from bellmark.planning.backup import Change, SteadyBackup
+from bellmark.planning.gauss_seidel import sweep_in_windows
+from bellmark.planning.methods import (
+    Greedy,
+    LinearProgramming,
+    Method,
+    MethodFailed,
+    PolicyIteration,
+    ValueIteration,
+    solve_program,
+)
+from bellmark.planning.monitor import Monitor
+from bellmark.planning.ordering import backward_order
+from bellmark.planning.problem import Problem
+from bellmark.planning.tolerance import Tolerance
+
+# Evaluations discount by at least the first of these, and by the second while the policy changes.
+LEAST_LEAK, SMALL_LEAK = 2.0**-46, 1e-8
+
+
+class Search(NamedTuple):
+    """How a solve is to be done."""
+
+    method: type[Method]
+    tolerance: Tolerance
+    monitor: Monitor
+
+    @property
+    def automatic(self) -> "Search":
+        """A named method finds the values. Their last digits and their bounds are left to auto."""
+        return self._replace(method=Auto)
+
+    @property
+    def closeness(self) -> float:
+        """The relative residual to aim for. Errors add up over the steps, so it leaves room."""
+        return min(1e-4 * (self.tolerance.rtol or 1.0), 1e-10)
+
+
+class Target(NamedTuple):
+    """A state's residual is to be within its `atol`, plus `rtol` of its value and reward."""
+
+    atol: Floats
+    rtol: float
+
+
+class Relaxed(PolicyIteration):
+    """Policy iteration whose corrections are discounted a little, and less as the policy settles.
+
+    This is Bertsekas and Ioffe's lambda-policy iteration. The discount keeps each evaluation well
+    posed whatever the policy's cycles, and does not bias the result, since corrections vanish.
+    """
+
+    # One less the discount. A policy that never ends costs its inverse, and so that many digits.
+    leak = SMALL_LEAK
+    # The share of the residual that an evaluation may leave.
+    looseness = 0.0
+    _last_span = np.inf
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        problem, evaluator = self.problem, self.evaluator
+        switching = greedy.switched / problem.state_count
+        if len(problem.reward) == problem.state_count:
+            switching, self.leak = 0.0, min(self.leak, 1e-6)
+        if not switching:
+            self.leak = max(self.leak / 1000, LEAST_LEAK)
+        elif greedy.span > 1e4 * self._last_span:
+            self.leak = min(self.leak * 1000, 1e-3)
+        else:
+            self.leak = max(self.leak / (10 if switching < 0.05 else 1), SMALL_LEAK)
+        self._last_span = greedy.span
+        allowed = self.looseness * max(5 * goal, min(1, 40 * switching) * greedy.span)
+        evaluator.pose(greedy.choices, greedy.residual, greedy.reachable(allowed), 1 - self.leak)
+        values += evaluator.solve()
+        return evaluator.description
+
+
+class Adaptive(Relaxed):
+    """What `auto` comes to: rough evaluations at first, after backups in place in a maze."""
+
+    leak, looseness = 1e-3, 0.1
+
+    def begin(self, values: Floats) -> str:
+        problem = self.problem._replace(discount=1 - 2.0**-50)
+        if problem.can_end and not values.any():
+            self.evaluator.ordering = ordering = backward_order(problem)
+            if len(ordering.layers) > FEWEST_LAYERS:
+                if sweep_in_windows(problem, ordering, values, 0.0, True):
+                    return OUTWARDS
+                values[:] = 0
+        return super().begin(values)
+
+
+def begin(
+    search: Search, problem: Problem, values: Floats, component: Integers | None = None
+) -> tuple[Method, str]:
+    """The method that stands for the one asked for, and what was done for a start."""
+    kind, monitor = search.method, search.monitor
+    if kind is LinearProgramming:
+        values[:-1] = solve_program(problem, component)
+        return Relaxed(problem, monitor, relative=True), "linear program"
+    if kind is not ValueIteration:
+        # Undamped, the sweeps of a periodic chain would never settle.
+        problem = problem._replace(discount=0.999)
+    if issubclass(kind, PolicyIteration):
+        kind = Adaptive if kind is Auto else Relaxed
+    method = kind(problem, monitor, relative=True)
+    return method, method.begin(values)
+
+
+class Stall:
+    """Tells when the residual has stopped shrinking."""
+
+    def __init__(self, method: Method) -> None:
+        self.evaluates = isinstance(method, PolicyIteration)
+        self.patience = 1000 + 4 * method.problem.state_count
+        self.best, self.waited = np.inf, 0.0
+
+    def detected(self, span: float, change: Change) -> bool:
+        # News may take long to cross a model, but not once a policy stands evaluated.
+        futile = span <= change.error or (self.evaluates and not change.switched)
+        self.waited = (
+            0 if span < self.best else self.waited + (0.1 if futile else 1 / self.patience)
+        )
+        self.best = min(self.best, span)
+        return self.waited > 1 or not span < np.inf
+
+
+def iterate(problem: Problem, search: Search, values: Floats, target: Target) -> None:
+    """Move the values of a problem that ends to the target, or as near as they will come."""
+    method, step = begin(search, problem, values)
+    backup, monitor, stall = SteadyBackup(problem), search.monitor, Stall(method)
+    rtol = max(target.rtol, problem.rounding)
+    while True:
+        change = backup(values)
+        residual = backup.values - values
+        limit = target.atol + rtol * (np.abs(values[:-1]) + np.abs(problem.reward[backup.choices]))
+        size = np.abs(residual[:-1])
+        unsettled = size > limit
+        monitor.record(np.inf, change.switched, step)
+        if not unsettled.any() or stall.detected(span := size[unsettled].max(), change):
+            return
+        if monitor.iterations >= monitor.most:
+            raise MethodFailed(monitor.exhausted)
+        evaluates = stall.evaluates
+        if evaluates:
+            # Leaving out what is settled lets an evaluation work at the scale of what is not.
+            residual[:-1][size < limit / 2] = 0
+        before = np.abs(values)
+        greedy = Greedy(backup.choices, residual, span, change.switched)
+        step = method.advance(values, greedy, limit[unsettled].min() / 4)
+        if evaluates and not change.switched:
+            # What a correction leaves of a value that it cancels is noise; a true 0 must be 0.
+            values[np.abs(values) < 1e-9 * before] = 0
