@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import bellmark as bm
 from bellmark.cli import app
 from bellmark.cli.inputs import load_model
 
@@ -64,6 +65,14 @@ def refusal(line):
     result = run(line, 2)
     assert (result.stdout, len(re.findall("^Error:", result.stderr, re.MULTILINE))) == ("", 1)
     return result.stderr
+
+
+def test_every_listed_command_solves_its_world():
+    commands = re.findall(r"bellmark (solve .*)", run("worlds").stdout)
+    assert len(commands) == len(bm.worlds.__all__)
+    for command in commands:
+        command = command.replace("FILE", "arena").replace("ROW,COLUMN", "1,2")
+        assert abs(answer(command)) < 1000
 
 
 def test_a_world_shows_its_parameters():

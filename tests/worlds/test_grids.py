@@ -1,6 +1,7 @@
 """Grids, mazes and Moving AI maps: their rules, and their maps as people save them."""
 
 import gzip
+import math
 import re
 from collections import Counter
 
@@ -187,6 +188,13 @@ def test_the_default_maze_has_a_long_path():
     assert 150 <= bm.solve(maze(), bm.Horizon(500)).start_value <= 300
 
 
+def test_moving_ai_goes_round_corners_and_starts_where_it_can_finish():
+    best = bm.solve(moving_ai(ARENA.replace("T", "."), goal=(0, 0)), bm.Total())
+    assert [best.value((2, 2)), best.value((0, 4))] == pytest.approx([2 * math.sqrt(2), math.inf])
+    around = bm.solve(moving_ai(ARENA, goal=(0, 0)), bm.Total(until="goal"))
+    assert around.start_value == pytest.approx((1 + 1 + 2 + 2 + 3 + 3 + 4) / 7)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -202,3 +210,14 @@ def test_the_default_maze_has_a_long_path():
 def test_a_malformed_moving_ai_map(text, message):
     with pytest.raises(bm.ModelError, match=re.escape(message)):
         moving_ai(text)
+
+
+@pytest.mark.parametrize("scenario", [0, 3000, 8009])
+def test_moving_ai_path_lengths(reference, scenario):
+    path = reference / "movingai/maze512-32-9.map.gz"
+    lines = gzip.decompress(path.with_suffix(".scen.gz").read_bytes()).decode().splitlines()
+    *places, length = lines[1 + scenario].split()[-5:]
+    start_x, start_y, goal_x, goal_y = map(int, places)
+    mdp = moving_ai(path, start=(start_y, start_x), goal=(goal_y, goal_x))
+    assert len(mdp.states) == 253_792
+    assert bm.solve(mdp, bm.Total()).start_value == pytest.approx(float(length))

@@ -44,6 +44,35 @@ def test_a_small_car_rental_by_summing_over_days():
     assert outcomes[0].reward == pytest.approx(profit)
 
 
+@pytest.mark.parametrize(("levels", "wear"), [(10, 0.3), (3, 0.05), (2, 1.0)])
+def test_machine_replacement_by_renewal(levels, wear):
+    def cost_per_period(limit):
+        cycle = 5 * sum(range(limit)) / wear + 200 + 300 * (limit == levels - 1)
+        return cycle / (limit / wear + 1)
+
+    best = bm.solve(bm.worlds.machine_replacement(levels=levels, wear=wear), bm.Average())
+    assert best.start_value == pytest.approx(min(map(cost_per_period, range(levels))))
+
+
+def test_queue_control_by_detailed_balance():
+    capacity, arrival, speeds = 4, 0.4, (0.2, 0.5, 0.9)
+
+    def cost_per_step(rule):
+        speed, length = np.array(rule), np.arange(capacity + 1)
+        up, down = arrival * (1 - speed * (length > 0)), speed * (1 - arrival)
+        share = np.cumprod([1, *(up[:-1] / down[1:])])
+        return (share @ (length + 30 * speed**2) + share[-1] * up[-1] * 100) / share.sum()
+
+    mdp = bm.worlds.queue_control(capacity=capacity, arrival=arrival, speeds=speeds)
+    least = min(map(cost_per_step, product(speeds, repeat=capacity + 1)))
+    assert bm.solve(mdp, bm.Average()).start_value == pytest.approx(least)
+
+
+def test_a_biased_walk_is_the_gamblers_ruin():
+    chances = bm.solve(bm.worlds.random_walk(length=7, right=0.6), bm.Reach(label="goal")).values
+    assert chances == pytest.approx((1 - (2 / 3) ** np.arange(9)) / (1 - (2 / 3) ** 8))
+
+
 def test_the_deal_and_the_naturals_are_gymnasiums():
     mdp = bm.worlds.blackjack()
     exact = bm.evaluate(mdp, lambda _: "stick", bm.Horizon(1)).start_value

@@ -26,6 +26,12 @@ def test_a_move_crosses_the_cells_that_points_on_it_lie_in():
         assert _crossed(vx, vy) == list(cells)[1:]
 
 
+def test_a_straight_by_hand():
+    assert bm.solve(racetrack("s         f", error=0), bm.Total()).start_value == pytest.approx(4)
+    # Waiting for the first push to work takes 1 / 0.75 moves.
+    assert bm.solve(racetrack(HEADER + "s.f"), bm.Total()).start_value == pytest.approx(4 / 3 + 1)
+
+
 def test_a_crash_restarts_anywhere_and_the_finish_comes_before_the_wall():
     mdp = racetrack("s.f@\ns.@@", error=0.2)
     assert chances(mdp, (1, 0, 1, 0), (1, 0))["finish"] > 0.19
@@ -38,6 +44,12 @@ def test_gusts_push_every_way():
     mdp = racetrack(HEADER.replace("Wind 0", "Wind 1") + ".....\n..s..\n.....\n....f")
     pushed = {(2 + x, 1 + y, x, y): 0.25 / 8 for x, y in product((-1, 0, 1), repeat=2)}
     assert chances(mdp, (2, 1, 0, 0), (0, 0)) == pytest.approx(pushed | {(2, 1, 0, 0): 0.75})
+
+
+def test_a_finish_out_of_reach_costs_for_ever():
+    mdp = racetrack("s@f")
+    assert bm.solve(mdp, bm.Total()).start_value == float("inf")
+    assert not mdp.labels["goal"].any()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -68,3 +80,17 @@ def test_a_file_from_windows(encoding, tmp_path):
 def test_a_malformed_track(text, message):
     with pytest.raises(bm.ModelError, match=re.escape(message)):
         racetrack(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "cost"),
+    [
+        ("small-b", 13.266056),
+        ("large-b", 23.251182),
+        ("large-b-3", 30.447783),
+        ("large-ring", 16.167757),
+    ],
+)
+def test_zmdps_tracks(reference, name, cost):
+    mdp = racetrack(reference / f"racetrack/{name}.racetrack")
+    assert bm.solve(mdp, bm.Total(), atol=1e-8).start_value == pytest.approx(cost, abs=6e-7)
