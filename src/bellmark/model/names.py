@@ -43,6 +43,13 @@ class Names(Sequence[Any]):
             if not _are_plain(self._names):
                 self._names = tuple(map(plain_name, self._names))
 
+    @classmethod
+    def numbered(cls, positions: dict[Any, int]) -> Names:
+        """The keys of a dictionary that counts them from 0. It is kept, to look them up."""
+        names = cls(positions)
+        names._positions = positions
+        return names
+
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {name: position for position, name in enumerate(self._names)}

@@ -150,4 +150,4 @@ class PlainSearcher:
     def names(self) -> tuple[Names, Integers, Names]:
         states, endings, actions, _ = self.numbering
         numbers = [states.setdefault(ending, len(states)) for ending in endings]
-        return Names(states), np.array(numbers, np.int64), Names(actions)
+        return Names.numbered(states), np.array(numbers, np.int64), Names(actions)
