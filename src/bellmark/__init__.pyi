@@ -17,6 +17,7 @@ from .model.criteria import Discounted as Discounted
 from .model.criteria import Horizon as Horizon
 from .model.criteria import Reach as Reach
 from .model.criteria import Total as Total
+from .model.functions import from_function as from_function
 from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .model.returns import discounted_return as discounted_return
