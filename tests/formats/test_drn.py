@@ -19,7 +19,6 @@ import bellmark as bm
 from bellmark.formats.drn import reader, scan, writer
 from bellmark.formats.source import Source
 from bellmark.model.draft import Draft
-from bellmark.model.functions import from_function
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "delivery.drn"
 TEXT = EXAMPLE.read_text()
@@ -313,7 +312,7 @@ def awkward():
             ("[x]", (1, 2), 1, 2, True),
         ],
     }
-    mdp = from_function(table.get, {"a\nb": 0.25, (1, 2): 0.75})
+    mdp = bm.from_function(table.get, {"a\nb": 0.25, (1, 2): 0.75})
     return mdp.with_labels({"my goal": ["a\nb"], "none": [], 'a"b': ["end"], "init": ["end"]})
 
 
@@ -345,11 +344,13 @@ outcome = st.tuples(
 )
 def test_values_survive_writing(tmp_path, monkeypatch, table, minimize):
     monkeypatch.setattr(writer, "_STATES_A_BLOCK", 2)
-    mdp = from_function(table.__getitem__, 0, minimize=minimize, normalize=True)
+    mdp = bm.from_function(table.__getitem__, 0, minimize=minimize, normalize=True)
+    mdp = mdp.with_labels({"goal": [mdp.states[-1]]})
     bm.write(mdp, tmp_path / "m.drn")
-    before, after = (bm.solve(m, bm.Discounted(0.5)) for m in (mdp, bm.read(tmp_path / "m.drn")))
-    assert after.values[: len(mdp.states)] == pytest.approx(before.values, rel=1e-5, abs=1e-9)
-    assert after.start_value == pytest.approx(before.start_value, rel=1e-5, abs=1e-9)
+    for criterion in bm.Discounted(0.5), bm.Reach("goal"):
+        before, after = (bm.solve(m, criterion) for m in (mdp, bm.read(tmp_path / "m.drn")))
+        assert after.values[: len(mdp.states)] == pytest.approx(before.values, rel=1e-5, abs=1e-9)
+        assert after.start_value == pytest.approx(before.start_value, rel=1e-5, abs=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::bellmark.LossyWrite")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import is_jitted
+from numpy.typing import DTypeLike, NDArray
 
 from bellmark.arrays import Floats, Integers
 from bellmark.errors import ModelError
@@ -95,7 +96,7 @@ def _searcher(outcomes: Outcomes, starts: list[Any]) -> Searcher:
 def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: int) -> Page:
     """Fill page after page, and join them."""
     page, tally, memory = Page.blank(_FIRST_ROOM), searcher.tally, _memory()
-    columns = [bytearray() for _ in page]
+    columns = [_Column(array.dtype) for array in page]
     transitions = needed = 0
     while (explored := tally[EXPLORED]) < (known := tally[STATES]):
         began, room = time.perf_counter(), len(page.next_state)
@@ -109,7 +110,7 @@ def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: 
         for column, array, count in zip(
             columns, page, Page.counts(rows, runs, written), strict=True
         ):
-            column += array[:count].data
+            column.extend(array[:count])
         transitions += written
         needed += written * _BYTES_PER_OUTCOME + runs * _BYTES_PER_RUN
         needed += (tally[STATES] - known) * (_BYTES_PER_STATE + sys.getsizeof(latest))
@@ -128,7 +129,22 @@ def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: 
             )
         if rows == 0 or (room < _AMPLE_ROOM and time.perf_counter() < began + _QUICK_SECONDS):
             page = Page.blank(4 * room)
-    return Page(*map(np.frombuffer, columns, (array.dtype for array in page)))
+    return Page(*(column.array[: column.length] for column in columns))
+
+
+class _Column:
+    """A growing array. Unlike a `bytearray`, it gets NumPy's huge pages, which fault far less."""
+
+    def __init__(self, kind: DTypeLike) -> None:
+        self.array, self.length = np.empty(0, kind), 0
+
+    def extend(self, entries: NDArray[Any]) -> None:
+        start, self.length = self.length, self.length + len(entries)
+        if self.length > len(self.array):
+            # Room that is never written takes no memory.
+            kept, self.array = self.array[:start], np.empty(2 * self.length, self.array.dtype)
+            self.array[:start] = kept
+        self.array[start : self.length] = entries
 
 
 def _too_many(max_states: int, latest: Any) -> ModelError:
