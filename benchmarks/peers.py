@@ -59,10 +59,7 @@ def has_both_signs(model):
     return model.r.min() < 0 < model.r.max()
 
 
-def prepare_storm(lifted, model):
-    # Storm's stopping rule assumes rewards of one sign. Mixed ones are tried as they are too.
-    sign = -1 if model.r.max() <= 0 else 1
-    lift = max(0, -(sign * model.r).min()) if lifted else 0
+def load_storm(model, paid, goals=()):
     entries = model.P.sorted_indices().tocoo()
     builder = stormpy.datastructures.SparseMatrixBuilder[float](
         *model.P.shape, model.P.nnz, True, True, model.P.shape[1]
@@ -73,9 +70,19 @@ def prepare_storm(lifted, model):
     labels = stormpy.models.StateLabeling(model.P.shape[1])
     labels.add_label("init")
     labels.add_label_to_state("init", 0)
-    rewards = stormpy.models.SparseRewardModel[float](None, (sign * model.r + lift).tolist())
+    labels.add_label("goal")
+    for goal in goals:
+        labels.add_label_to_state("goal", goal)
+    rewards = stormpy.models.SparseRewardModel[float](None, paid.tolist())
     parts = stormpy.models.SparseModelComponents[float](builder.build(), labels, {"r": rewards})
-    mdp = stormpy.models.SparseMdp[float](parts)
+    return stormpy.models.SparseMdp[float](parts)
+
+
+def prepare_storm(lifted, model):
+    # Storm's stopping rule assumes rewards of one sign. Mixed ones are tried as they are too.
+    sign = -1 if model.r.max() <= 0 else 1
+    lift = max(0, -(sign * model.r).min()) if lifted else 0
+    mdp = load_storm(model, sign * model.r + lift)
     query = stormpy.parse_property(
         f"R{'max' if sign > 0 else 'min'}=? [Cdiscount={model.discount}]"
     )
@@ -91,17 +98,22 @@ def prepare_storm(lifted, model):
     )
 
 
-def prepare_mdpsolver(model):
+def load_mdpsolver(model):
     def split(items, starts):
         return [items[start:stop] for start, stop in pairwise(starts.tolist())]
 
     solver = mdpsolver.model()
     solver.mdp(
-        discount=model.discount,
+        discount=min(model.discount, 1 - 1e-9),
         rewards=split(model.r.tolist(), model.first),
         tranMatProbs=split(split(model.P.data.tolist(), model.P.indptr), model.first),
         tranMatColumns=split(split(model.P.indices.tolist(), model.P.indptr), model.first),
     )
+    return solver
+
+
+def prepare_mdpsolver(model):
+    solver = load_mdpsolver(model)
     return Prepared(
         lambda: solver.solve("mpi", tolerance=ERROR), lambda _: np.array(solver.getValueVector())
     )

@@ -22,6 +22,9 @@ from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .model.returns import discounted_return as discounted_return
 from .model.returns import returns as returns
+from .planning.break_even import BreakEven as BreakEven
+from .planning.explanation import Explanation as Explanation
+from .planning.explanation import explain as explain
 from .planning.solution import Evaluation as Evaluation
 from .planning.solution import Solution as Solution
 from .planning.solve import evaluate as evaluate

@@ -1,9 +1,7 @@
 """The commands, run in this process."""
 
 import csv
-import json
 import re
-import shlex
 import shutil
 from fractions import Fraction
 from pathlib import Path
@@ -12,9 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
+from running import answer, run, values
 
-from bellmark.cli import app
 from bellmark.show.text import bounds
 
 ROOT = Path(__file__).parents[2]
@@ -28,20 +25,6 @@ BEST_COSTS = np.linalg.solve(np.eye(4) - 0.95 * BEST_P, [0, 35, 45, 150])
 def _in_a_folder_with_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def values(line):
-    return [row["value"] for row in json.loads(run(f"{line} --format json").stdout)]
-
-
-def answer(line):
-    return float(run(line).stdout.splitlines()[0].split()[-1])
 
 
 def test_the_readable_table_gives_the_answer_first():

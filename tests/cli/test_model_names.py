@@ -3,15 +3,13 @@
 import gzip
 import json
 import re
-import shlex
 import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from running import answer, run
 
 import bellmark as bm
-from bellmark.cli import app
 from bellmark.cli.inputs import load_model
 
 ARENA = "type octile\nheight 2\nwidth 3\nmap\n...\n@@.\n"
@@ -49,16 +47,6 @@ def _in_a_folder_with_maps_and_a_script(tmp_path, monkeypatch):
     Path("arena.map.gz").write_bytes(gzip.compress(ARENA.encode()))
     Path("line.racetrack").write_text("errorProbability 0.5\n---\ns.f\n")
     Path("model.py").write_text(SCRIPT)
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def answer(line):
-    return float(run(line).stdout.splitlines()[0].split()[-1])
 
 
 def refusal(line):
@@ -121,7 +109,7 @@ def test_a_file_wins_over_a_world_but_a_folder_does_not():
 
 
 def test_overrides_keep_the_labels():
-    mdp = load_model("gambler:goal=4", None, True, "1", False)
+    mdp = load_model("gambler:goal=4", None, True, "1", False, None)
     assert (mdp.minimize, mdp.start[1], mdp.labels["goal"].tolist()) == (True, 1, [0, 0, 0, 0, 1])
 
 

@@ -10,6 +10,7 @@ import typer
 from bellmark.cli.check import check
 from bellmark.cli.convert import convert
 from bellmark.cli.evaluate import evaluate
+from bellmark.cli.explain import explain
 from bellmark.cli.interrupts import exit_on_interrupt
 from bellmark.cli.session import reporting_errors
 from bellmark.cli.solve import solve
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, check, convert, worlds:
+for command in solve, evaluate, explain, check, convert, worlds:
     app.command()(reporting_errors(command))
 
 

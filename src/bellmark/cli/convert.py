@@ -16,6 +16,7 @@ def convert(
     output: Annotated[
         Path, Argument(metavar="OUTPUT", help="The file to write; its extension gives the format.")
     ],
+    reward: options.Reward = None,
     start: options.Start = None,
     minimize: options.Minimize = None,
     normalize: options.Normalize = False,
@@ -26,7 +27,7 @@ def convert(
     from bellmark.show.results import describe_model
 
     inputs.require_new(output, MODEL_FORMATS, model, start)
-    mdp = inputs.load_model(model, sheet, minimize, start, normalize)
+    mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
     with progress("Writing"):
         bm.write(mdp, output)
     say([f"Wrote {output}: {describe_model(mdp)}."])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.cli.inputs import require_readable
-from bellmark.cli.state_names import find_state
+from bellmark.cli.state_names import named
 from bellmark.errors import ModelError
 from bellmark.model.criteria import Average, Criterion, Discounted, Horizon, Reach, Total
 from bellmark.model.mdp import MDP
@@ -71,13 +71,8 @@ class Asked:
 
 def _goal(words: list[str], mdp: MDP) -> Any:
     """One label or state, or the list of all the states that several stand for."""
-    goals = [_named(word, mdp) for word in words]
+    goals = [word if word in mdp.labels else named(word, mdp.states) for word in words]
     if len(goals) == 1:
         return goals[0]
     flags = np.any([Reach(label=goal).goals(mdp) for goal in goals], axis=0)
     return [mdp.states[position] for position in np.flatnonzero(flags)]
-
-
-def _named(word: str, mdp: MDP) -> Any:
-    position = None if word in mdp.labels else find_state(word, mdp.states)
-    return word if position is None else mdp.states[position]

@@ -12,7 +12,6 @@ from bellmark.errors import ModelError
 from bellmark.formats.files import TABLE_FORMATS, format_of, reading, require_writable
 from bellmark.formats.models import read_source
 from bellmark.formats.source import Source
-from bellmark.model.criteria import Criterion, Discounted, Horizon
 from bellmark.model.draft import Draft
 from bellmark.model.mdp import MDP, start_distribution
 from bellmark.model.names import Names, did_you_mean, listing
@@ -26,18 +25,24 @@ def open_source(model: str, sheet: str | None) -> Source:
 
 
 def load_model(
-    model: str, sheet: str | None, minimize: bool | None, start: str | None, normalize: bool
+    model: str,
+    sheet: str | None,
+    minimize: bool | None,
+    start: str | None,
+    normalize: bool,
+    reward: str | None,
 ) -> MDP:
     announce_compiling()
     with progress("Reading the model"):
         if (mdp := ready_model(model)) is None:
             source = read_source(model, sheet)
             chances = start_from(start, source.draft.states, normalize)
-            return source.build(minimize=minimize, start=chances, normalize=normalize)
-        if minimize is not None:
-            mdp = replace(mdp, minimize=minimize)
-        chances = start_from(start, mdp.states, normalize)
-        return mdp if chances is None else mdp.with_start(chances)
+            mdp = source.build(minimize=minimize, start=chances, normalize=normalize)
+        else:
+            mdp = mdp if minimize is None else replace(mdp, minimize=minimize)
+            chances = start_from(start, mdp.states, normalize)
+            mdp = mdp if chances is None else mdp.with_start(chances)
+    return mdp if reward is None else mdp.with_reward(reward)
 
 
 def start_from(start: str | None, states: Names, normalize: bool) -> Floats | None:
@@ -55,29 +60,6 @@ def start_from(start: str | None, states: Names, normalize: bool) -> Floats | No
     from bellmark.formats.state_tables import read_distribution
 
     return read_distribution(start, states, normalize)
-
-
-def criterion_from(
-    discount: float | None, steps: int | None, final: Path | None, all_steps: bool
-) -> Criterion:
-    """The criterion, as yet without its final values, which need the model."""
-    if steps is not None:
-        if final is not None:
-            require_readable(final)
-        return Horizon(steps, 1.0 if discount is None else discount)
-    if final is not None or all_steps:
-        raise ModelError(f"{'--all-steps' if all_steps else '--final'} needs --horizon.")
-    if discount is None:
-        raise ModelError("Give a criterion, such as --discount 0.95 or --horizon 12.")
-    return Discounted(discount)
-
-
-def with_final(criterion: Criterion, final: Path | None, mdp: MDP) -> Criterion:
-    if final is None or not isinstance(criterion, Horizon):
-        return criterion
-    from bellmark.formats.state_tables import read_values
-
-    return replace(criterion, final=read_values(final, mdp))
 
 
 def require_readable(path: str | Path) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bellmark.cli.inputs import require_new
 from bellmark.cli.options import Style
@@ -16,6 +17,9 @@ from bellmark.model.criteria import Criterion, Horizon
 from bellmark.planning.monitor import Progress
 from bellmark.planning.solution import Evaluation
 from bellmark.show.results import state_table, summary, trace_table, varies
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @contextlib.contextmanager
@@ -51,41 +55,42 @@ class Destination:
         whole = self.path is not None if self.all_steps is None else self.all_steps
         if whole and isinstance(result.criterion, Horizon):
             steps = [result.at(step) for step in range(result.criterion.steps)]
-        if self.path is not None:
-            self._export(steps)
-            say([*summary(result), f"Wrote {self.path}."])
-        elif self.style == Style.table:
+        if self.path is None and self.style == Style.table:
             say([*summary(result), ""])
             say(state_table(steps, self.all_rows))
         else:
-            self._export(steps)
+            self.export(self._frame(steps), result)
         sys.stdout.flush()
         if result.trace is not None:
             note("", *trace_table(result.trace, self.all_rows))
         if not whole and varies(result):
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
 
-    def _export(self, steps: list[Evaluation]) -> None:
+    def _frame(self, steps: list[Evaluation]) -> "pl.DataFrame":
         import polars as pl
-
-        from bellmark.formats.tables import write_table
-        from bellmark.formats.text import write_text
 
         frames = [result.to_frame() for result in steps]
         if self.all_steps or len(steps) > 1:
             after = frames[0].columns.index("upper") + 1
             for step, frame in enumerate(frames):
                 frame.insert_column(after, pl.lit(step, pl.Int64).alias("step"))
-        frame = pl.concat(frames)
+        return pl.concat(frames)
+
+    def export(self, frame: "pl.DataFrame", result: Evaluation) -> None:
+        """Write a frame to the file, with a summary of the result, or else to standard output."""
+        from bellmark.formats.tables import json_text, write_table
+        from bellmark.formats.text import write_text
+
         if self.path is not None:
             with progress("Writing"):
                 write_table(frame, self.path)
+            say([*summary(result), f"Wrote {self.path}."])
             return
         data = io.BytesIO()
         if self.style == Style.csv:
             write_text(frame, data)
         else:
-            data.write(frame.write_json().encode() + b"\n")
+            data.write(json_text(frame) + b"\n")
         # A pipe gets exact UTF-8 whatever the locale; a terminal must get no control codes.
         if sys.stdout.isatty():
             say([data.getvalue().decode().removesuffix("\n")])

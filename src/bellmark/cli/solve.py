@@ -56,8 +56,7 @@ def solve(
     destination = outputs.Destination(style, output, all_rows, all_steps)
     destination.require_possible(model, start, final)
 
-    mdp = inputs.load_model(model, sheet, minimize, start, normalize)
-    mdp = mdp if reward is None else mdp.with_reward(reward)
+    mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
     criterion = asked.criterion(mdp)
     with outputs.iterating("Solving", criterion) as progress:
         solution = bm.solve(

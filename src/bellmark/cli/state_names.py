@@ -1,11 +1,18 @@
 """States as people type them."""
 
 import re
+from typing import Any
 
 from bellmark.model.names import Names
 from bellmark.worlds.settings import read_value
 
 _PUNCTUATION = re.compile(r"""[\s()\[\]'"]""")
+
+
+def named(typed: str, names: Names) -> Any:
+    """The name with this spelling; or what was typed, for the library to refuse."""
+    position = find_state(typed, names)
+    return typed if position is None else names[position]
 
 
 def find_state(typed: str, states: Names) -> int | None:

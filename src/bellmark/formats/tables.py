@@ -1,5 +1,8 @@
 """Read or write a table of any kind, in the format that its file's name gives."""
 
+import re
+import sys
+
 import polars as pl
 
 from bellmark.errors import ModelError
@@ -35,6 +38,13 @@ def read_table(path: PathLike, columns: Columns, sheet: str | None = None) -> Ta
     return table
 
 
+def json_text(frame: pl.DataFrame) -> bytes:
+    """JSON has no infinity, and Polars would write null. 1e999 is valid, and is read as one."""
+    most = sys.float_info.max
+    text = frame.with_columns(pl.col(pl.Float64).clip(-most, most)).write_json().encode()
+    return re.sub(rb'(?<!\\)":(-?)1\.7976931348623157e\+?308', rb'":\g<1>1e999', text)
+
+
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     """Replace a file with a table, whole or not at all."""
     require_writable(path, TABLE_FORMATS)
@@ -47,7 +57,7 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
         elif kind == ".parquet":
             frame.write_parquet(file)
         elif kind == ".json":
-            frame.write_json(file)
+            file.write(json_text(frame))
         else:
             with packing(file, path) as text:
                 write_text(frame, text, SEPARATOR_OF[kind.removesuffix(".gz")])

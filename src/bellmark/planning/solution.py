@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bellmark.arrays import ROUNDING, Flags, Floats, Integers, frozen, owners
+from bellmark.arrays import ROUNDING, Choices, Flags, Floats, Integers, frozen, owners
 from bellmark.errors import ModelError
 from bellmark.model.criteria import Average, Criterion, Horizon, Reach, Total
 from bellmark.model.mdp import MDP, terminal_remark
@@ -20,6 +20,8 @@ from bellmark.planning.monitor import Iteration
 from bellmark.planning.problem import UNDERFLOW, Problem, control_problem
 from bellmark.planning.undiscounted.answer import Answer
 from bellmark.planning.undiscounted.average import AverageAnswer
+from bellmark.planning.undiscounted.graph import first_pairs, of_pairs
+from bellmark.planning.undiscounted.total import TotalAnswer
 
 if TYPE_CHECKING:
     import polars as pl
@@ -195,13 +197,13 @@ class Solution(Evaluation):
     """An optimal policy. The bounds hold both the optimal values and the policy's own."""
 
     @cached_property
-    def _is_best(self) -> Flags:
+    def is_best(self) -> Flags:
         """For each pair, whether the bounds leave it possible that it is optimal."""
         is_best = (
             self._proof.best_pairs() if isinstance(self._proof, Answer) else self._may_attain()
         )
         is_best[self.policy.choices[~self.mdp.terminal]] = True
-        return is_best
+        return frozen(is_best)
 
     def _may_attain(self) -> Flags:
         problem, sign = self._problem._replace(sign=self._sign), self._sign
@@ -217,26 +219,36 @@ class Solution(Evaluation):
 
     def best_actions(self, state: Any) -> list[Any]:
         """Every action that is not provably worse than the best, in the model's order."""
-        return [
-            self.mdp.action_of(pair) for pair in self.mdp.pairs_of(state) if self._is_best[pair]
-        ]
+        return [self.mdp.action_of(pair) for pair in self.mdp.pairs_of(state) if self.is_best[pair]]
 
     @cached_property
     def ties(self) -> Integers:
         """For each state, the number of its best actions."""
-        states = owners(self.mdp.rows.first_pair)[self._is_best]
+        states = owners(self.mdp.rows.first_pair)[self.is_best]
         return frozen(np.bincount(states, minlength=len(self.mdp.states)))
 
     @cached_property
-    def gaps(self) -> Floats:
-        """For each state, what taking the best of its worse actions once would lose; else NaN."""
+    def runners_up(self) -> Choices:
+        """For each state, the row of the best action that is not among its best; else -1."""
         acting, scores = ~self.mdp.terminal, self._sign * self.action_values
-        worse = np.where(self._is_best, np.nan, scores)
-        runner_up = np.fmax.reduceat(worse, self.mdp.rows.first_pair[:-1][acting])
-        gaps = np.full(len(acting), np.nan)
+        worse, second = np.where(self.is_best, np.nan, scores), np.zeros(len(acting))
+        second[acting] = np.fmax.reduceat(worse, self.mdp.rows.first_pair[:-1][acting])
+        return frozen(first_pairs(self._problem, worse == of_pairs(self._problem, second)))
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """For each state, what taking its runner-up once would lose; NaN where it has none."""
+        scores = self._sign * self.action_values
         with np.errstate(invalid="ignore"):
-            gaps[acting] = np.maximum(scores[self.policy.choices[acting]] - runner_up, 0)
-        return frozen(gaps)
+            gaps = np.fmax(scores[self.policy.choices] - scores[self.runners_up], 0)
+        return frozen(np.where(self.runners_up < 0, np.nan, gaps))
+
+    @property
+    def may_rest(self) -> Flags:
+        """For each state, whether `Total()` lets it stay for ever on a cycle that pays nothing."""
+        if isinstance(self._proof, TotalAnswer):
+            return first_pairs(self._problem, self._proof.resting) >= 0
+        return self.mdp.flags([])
 
     def gap(self, state: Any) -> float:
         return float(self.gaps[self.mdp.states.position(state, "state")])
@@ -245,15 +257,16 @@ class Solution(Evaluation):
         """A Polars frame with the columns state, action, value, lower, upper, ties and gap."""
         import polars as pl
 
-        from bellmark.model.frames import name_column
-
-        choices = self.policy.choices
-        actions = np.where(choices < 0, -1, self.mdp.pair_action[choices].astype(np.int64))
-        frame = (
-            super()
-            .to_frame()
-            .insert_column(1, name_column("action", self.mdp.action_names, actions))
-        )
+        frame = super().to_frame()
+        frame.insert_column(1, action_column("action", self.mdp, self.policy.choices))
         return frame.with_columns(
             ties=pl.Series(self.ties), gap=pl.Series(self.gaps, nan_to_null=True)
         )
+
+
+def action_column(title: str, mdp: MDP, pairs: Integers) -> pl.Series:
+    """The actions of these rows of the model. A negative row gives a null."""
+    from bellmark.model.frames import name_column
+
+    actions = np.where(pairs < 0, -1, mdp.pair_action[pairs].astype(np.int64))
+    return name_column(title, mdp.action_names, actions)

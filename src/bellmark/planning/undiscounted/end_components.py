@@ -182,13 +182,13 @@ def _reopen(work: _Pruning, states: Indices) -> int:
 
 
 def doomed_states(
-    problem: Problem, usable: Flags, blocks: Blocks, havens: Flags
+    problem: Problem, usable: Flags, blocks: Blocks, havens: Flags, cycles: Components | None = None
 ) -> tuple[Flags, Flags]:
     """The states that cannot surely reach a haven or the end, and the pairs that avoid them."""
     doomed = np.zeros(problem.state_count, np.bool_)
     if not _has_trap(problem, usable, blocks, havens):
         return doomed, usable
-    cycles, index = end_components(problem, usable, blocks), arrivals(problem, usable)
+    cycles, index = cycles or end_components(problem, usable, blocks), arrivals(problem, usable)
     exits = np.bincount(cycles.leader[index.owner[usable & ~cycles.inside]], minlength=len(doomed))
     exits[cycles.leader[havens]] += 1
     safe, queue = usable.copy(), np.empty(len(doomed), np.uint32)

@@ -73,7 +73,6 @@ def _solve_task(task: Task, mdp: MDP, search: Search, initial: Floats | None) ->
     if task.prize:
         for numbers in answer.certificate[:3]:
             np.clip(numbers, min(task.prize, 0), max(task.prize, 0), out=numbers)
-            numbers[task.goals] = task.prize
     return answer
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import ROUNDING, Choices, Flags, Floats, Indices, Integers, offsets, owners
+from bellmark.arrays import ROUNDING, Choices, Flags, Floats, Indices, Integers, offsets
 from bellmark.planning.backup import SteadyBackup
 from bellmark.planning.certificate import require_finite
 from bellmark.planning.methods import Greedy, MethodFailed, ValueIteration
@@ -114,7 +114,7 @@ def _settle(problem: Problem, starts: Indices, search: Search, values: Floats) -
     """Move the values until each component's bounds are close enough, or come no closer."""
     monitor, firsts, sizes = search.monitor, starts[:-1].astype(np.intp), np.diff(starts)
     try:
-        method, step = begin(search, problem, values, owners(starts))
+        method, step = begin(search, problem, values, starts)
         failure = None
     except MethodFailed as reason:
         method, step, failure = ValueIteration(problem, monitor, True), "failed", str(reason)

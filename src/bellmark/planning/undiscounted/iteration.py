@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Floats, Integers
+from bellmark.arrays import ROUNDING, Floats, Indices, Integers, owners
 from bellmark.planning.auto import FEWEST_LAYERS, OUTWARDS, Auto
 from bellmark.planning.backup import Change, SteadyBackup
 from bellmark.planning.gauss_seidel import sweep_in_windows
@@ -62,7 +62,10 @@ class Relaxed(PolicyIteration):
     leak = SMALL_LEAK
     # The share of the residual that an evaluation may leave.
     looseness = 0.0
-    _last_span = np.inf
+    # For the long-run average, one state of each state's end component.
+    anchor: Integers | None = None
+    # The span of the last residual, and the share of it that the discount alone left.
+    _last_span, _left = np.inf, 1.0
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         problem, evaluator = self.problem, self.evaluator
@@ -70,15 +73,27 @@ class Relaxed(PolicyIteration):
         if len(problem.reward) == problem.state_count:
             switching, self.leak = 0.0, min(self.leak, 1e-6)
         if not switching:
-            self.leak = max(self.leak / 1000, LEAST_LEAK)
+            self.leak = max(self.leak / np.clip(1e5 * self._left, 1, 1000), LEAST_LEAK)
         elif greedy.span > 1e4 * self._last_span:
             self.leak = min(self.leak * 1000, 1e-3)
-        else:
-            self.leak = max(self.leak / (10 if switching < 0.05 else 1), SMALL_LEAK)
-        self._last_span = greedy.span
+        elif switching < 0.05:
+            self.leak = max(self.leak / np.clip(1000 * self._left, 1, 10), SMALL_LEAK)
         allowed = self.looseness * max(5 * goal, min(1, 40 * switching) * greedy.span)
-        evaluator.pose(greedy.choices, greedy.residual, greedy.reachable(allowed), 1 - self.leak)
-        values += evaluator.solve()
+
+        def evaluated(residual: Floats) -> Floats:
+            evaluator.pose(greedy.choices, residual, greedy.reachable(allowed), 1 - self.leak)
+            return evaluator.solve()
+
+        correction = evaluated(greedy.residual)
+        if self.anchor is not None:
+            # The gain that is left in the residual adds a constant, which can swamp the rest.
+            level = np.append(correction[self.anchor], 0)
+            if ROUNDING * len(level) * np.abs(level).max() > 1e-2 * greedy.span:
+                correction = evaluated(greedy.residual - self.leak * level)
+                level[:-1] = correction[self.anchor]
+            correction -= level
+        values += correction
+        self._last_span, self._left = greedy.span, self.leak * np.ptp(correction) / greedy.span
         return evaluator.description
 
 
@@ -99,20 +114,23 @@ class Adaptive(Relaxed):
 
 
 def begin(
-    search: Search, problem: Problem, values: Floats, component: Integers | None = None
+    search: Search, problem: Problem, values: Floats, starts: Indices | None = None
 ) -> tuple[Method, str]:
-    """The method that stands for the one asked for, and what was done for a start."""
-    kind, monitor = search.method, search.monitor
+    """The method that stands for the one asked for, and what was done for a start.
+
+    For the long-run average, `starts` says where each end component begins.
+    """
+    kind, component = search.method, None if starts is None else owners(starts)
     if kind is LinearProgramming:
         values[:-1] = solve_program(problem, component)
-        return Relaxed(problem, monitor, relative=True), "linear program"
     if kind is not ValueIteration:
         # Undamped, the sweeps of a periodic chain would never settle.
         problem = problem._replace(discount=0.999)
-    if issubclass(kind, PolicyIteration):
-        kind = Adaptive if kind is Auto else Relaxed
-    method = kind(problem, monitor, relative=True)
-    return method, method.begin(values)
+    if not issubclass(kind, PolicyIteration):
+        return kind(problem, search.monitor, relative=True), "start"
+    method = (Adaptive if kind is Auto else Relaxed)(problem, search.monitor, relative=True)
+    method.anchor = None if starts is None else starts[component]
+    return method, "linear program" if kind is LinearProgramming else method.begin(values)
 
 
 class Stall:

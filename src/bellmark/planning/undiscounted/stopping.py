@@ -10,7 +10,7 @@ from bellmark.planning.certificate import Certificate
 from bellmark.planning.problem import Problem, outcome_span, pairs
 from bellmark.planning.undiscounted.end_components import Components
 from bellmark.planning.undiscounted.ending import solve_ending
-from bellmark.planning.undiscounted.graph import Blocks, attract, of_pairs
+from bellmark.planning.undiscounted.graph import Blocks, attract, first_pairs, of_pairs
 from bellmark.planning.undiscounted.iteration import Search
 from bellmark.planning.undiscounted.quotient import Quotient, Stops, quotient
 
@@ -26,6 +26,8 @@ class Stopping(NamedTuple):
     stops: Stops
     # What each state does if it stops, or has nothing else to do.
     staying: Choices
+    # The states that have no choice but to stop, where those are known.
+    certain: Flags | None = None
 
     def with_certainties(self) -> "Stopping":
         """Where only stops pay, and all that a state can reach pay the same, it stops at once.
@@ -34,10 +36,14 @@ class Stopping(NamedTuple):
         """
         low, high = np.zeros((2, self.problem.state_count + 1))
         _find_range(self.problem, self.usable, self.blocks, self.stops, low, high)
-        low, high = low[:-1], high[:-1]
+        # A state with nothing else to do is certain, whatever the rest of its block may do.
+        idle = first_pairs(self.problem, self.usable) < 0
+        low = np.where(idle, self.stops.reward, low[:-1])
+        high = np.where(idle, self.stops.reward, high[:-1])
         certain = high - low <= 1e-9 * np.abs(high)
         error = (high - low) / 2 + (high > low) * 4 * ROUNDING * np.abs(high)
         return self._replace(
+            certain=certain,
             usable=self.usable & ~of_pairs(self.problem, certain),
             stops=Stops(
                 np.where(certain, low + (high - low) / 2, self.stops.reward),
@@ -50,6 +56,9 @@ class Stopping(NamedTuple):
     ) -> tuple[Certificate, str | None]:
         """The certificate and, if it misses the tolerance, why."""
         order, starts, _ = self.blocks
+        certain, (paid, error) = self.certain, self.stops
+        if certain is not None and certain.all():
+            return Certificate(paid, paid - error, paid + error, self.staying), None
         usable = self.usable & ~self.free.inside
         reduced = quotient(self.problem, usable, order, starts, self.free.leader, self.stops)
         start = np.zeros(len(reduced.leader) + 1)
@@ -57,6 +66,9 @@ class Stopping(NamedTuple):
             start[:-1] = np.nan_to_num(initial[reduced.leader], posinf=0, neginf=0)
         (*numbers, chosen), failure = solve_ending(reduced, search, start)
         values, lower, upper = (np.append(array, 0).take(reduced.node[:-1]) for array in numbers)
+        if certain is not None:
+            np.copyto(lower, paid - error, where=certain)
+            np.copyto(upper, paid + error, where=certain)
         return Certificate(values, lower, upper, self._lift(reduced, chosen)), failure
 
     def _lift(self, reduced: Quotient, chosen: Choices) -> Choices:

@@ -99,8 +99,8 @@ def solve_total(
     stops = Stops.none(problem)
     staying = np.where(np.diff(problem.first_pair), problem.first_pair[:-1].astype(np.int32), -1)
     stops.reward[stopped], stops.reward[task.goals] = task.end, task.prize
-    if task.must_arrive and problem.can_end:
-        usable &= expected(problem, np.zeros(len(states)), end=1.0) == 0
+    if task.must_arrive:
+        usable = _never_ending(problem, usable)
     blocks = strong_components(problem, usable)
     if task.must_arrive:
         doomed, usable = doomed_states(problem, usable, blocks, task.goals)
@@ -123,6 +123,8 @@ def solve_total(
         usable = usable & ~of_pairs(problem, unbounded)
 
     stopping = Stopping(problem, usable, blocks, cycles.idle, stops, staying)
+    if task.prize > 0:
+        stopping = _with_sure_winners(stopping, task)
     if task.prize:
         stopping = stopping.with_certainties()
     if cycles.wavering is None:
@@ -136,6 +138,22 @@ def solve_total(
         # Where leaving is worth 0 or more in every state, no partial sum of the cycle beats it.
         _refuse(states, cycles.wavering.states & (certificate.upper < 0), _NO_LIMIT)
     return TotalAnswer(certificate, failure, task, resting.inside)
+
+
+def _never_ending(problem: Problem, usable: Flags) -> Flags:
+    if not problem.can_end:
+        return usable
+    going_on: Flags = expected(problem, np.zeros(problem.state_count), end=1.0) == 0
+    return usable & going_on
+
+
+def _with_sure_winners(stopping: Stopping, task: Task) -> Stopping:
+    """A state that can make sure of the goal has as good as reached it."""
+    problem, usable, blocks, free, stops, staying, _ = stopping
+    unsure, safe = doomed_states(problem, _never_ending(problem, usable), blocks, task.goals, free)
+    attract(problem, safe, task.goals, staying)
+    stops.reward[~unsure] = task.prize
+    return stopping._replace(usable=usable & of_pairs(problem, unsure))
 
 
 _PROFIT_BEFORE_GOAL = (
