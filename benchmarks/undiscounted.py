@@ -178,9 +178,9 @@ def totals():
     compare_total("haddad-monmege", haddad_monmege(), 1)
     for name, world in {
         "racetrack": bm.worlds.racetrack,
-        "maze": partial(bm.worlds.maze, 300, 300),
+        "maze": partial(bm.worlds.maze, rows=300, columns=300),
         "gambler": partial(bm.worlds.gambler, goal=1000),
-        "random-walk": partial(bm.worlds.random_walk, 300),
+        "random-walk": partial(bm.worlds.random_walk, length=300),
     }.items():
         compare_total(name, as_workload(world()), 2)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import ROUNDING, Choices, Floats, signed
-from bellmark.jit import kernel
+from bellmark.jit import inlined, kernel
 from bellmark.planning.auto import Auto
 from bellmark.planning.certificate import Certificate, pin_zeros
 from bellmark.planning.methods import Greedy, MethodFailed
@@ -72,14 +72,10 @@ def _ever_narrower(
 
     # The margin, and a slightly larger discount, leave room for the error in solving for a radius.
     margin += found.noise
-    excess = excess_of(found)
-    excess += np.repeat(margin[:-1], np.diff(problem.first_pair)) + problem.rounding * np.abs(
-        excess
-    )
     radius, discount = np.zeros(len(values)), problem.discount * (1 + 16 * problem.rounding)
     if discount < 1:
         _settle(
-            problem.with_rewards(excess)._replace(discount=discount), radius, margin / 4, monitor
+            error_problem(problem, found, margin)._replace(discount=discount), radius, margin / 4, monitor
         )
     if not (solved := certify(problem, values + correction, radius, found)):
         raise MethodFailed(ROUNDING_LIMIT)
@@ -132,20 +128,11 @@ def advantages(problem: Problem, values: Floats, slack: Floats) -> Advantages:
 def _compute_advantages(
     start: int, stop: int, problem: Problem, values: Floats, slack: Floats, found: Advantages
 ) -> None:
-    """Rows sum to 1, so only differences of values enter, and rounding is relative to those."""
     for state in range(start, stop):
         own, best, bar, chosen = values[state], -np.inf, -np.inf, -1
-        decay = (1 - problem.discount) * own
         for pair in pairs(problem, state):
-            rise = size = 0.0
-            first, last = outcome_span(problem, pair)
-            for outcome in range(first, last):
-                term = problem.probability[outcome] * (values[problem.successor[outcome]] - own)
-                rise, size = rise + term, size + abs(term)
-            reward = problem.sign * problem.reward[pair]
-            found.amount[pair] = amount = reward - decay + problem.discount * rise
-            error = problem.rounding * problem.discount * size + UNDERFLOW
-            error += 8 * ROUNDING * abs(reward) + 8 * ROUNDING * abs(decay)
+            amount, error = _advantage(problem, pair, own, values)
+            found.amount[pair] = amount
             found.error[pair] = error + (
                 problem.reward_error[pair] if len(problem.reward_error) else 0.0
             )
@@ -156,11 +143,51 @@ def _compute_advantages(
         found.choices[state], found.best[state] = chosen, best if chosen >= 0 else -own
 
 
-def excess_of(found: Advantages) -> Floats:
-    """The most that each advantage can be; for the policy's own, the most that its size can be."""
-    excess, chosen = found.amount + found.error, found.choices[found.choices >= 0]
-    excess[chosen] = np.abs(found.amount[chosen]) + found.error[chosen]
-    return excess
+@inlined
+def _advantage(problem: Problem, pair: int, own: float, values: Floats) -> tuple[float, float]:
+    """Rows sum to 1, so only differences of values enter, and rounding is relative to those."""
+    rise = size = 0.0
+    first, last = outcome_span(problem, pair)
+    for outcome in range(first, last):
+        term = problem.probability[outcome] * (values[problem.successor[outcome]] - own)
+        rise, size = rise + term, size + abs(term)
+    reward, decay = problem.sign * problem.reward[pair], (1 - problem.discount) * own
+    error = problem.rounding * problem.discount * size + UNDERFLOW
+    error += 8 * ROUNDING * abs(reward) + 8 * ROUNDING * abs(decay)
+    return reward - decay + problem.discount * rise, error
+
+
+def error_problem(problem: Problem, found: Advantages, margin: Floats) -> Problem:
+    """The problem that a radius solves, with each state's margin added to its rewards.
+
+    Those are the most that each advantage can be; for the policy's own, the most that its size can.
+    """
+    excess = np.empty(len(found.amount))
+    spread(_fill_excess, problem.state_count, len(excess), problem, found, margin, excess)
+    return problem.with_rewards(excess)
+
+
+@kernel
+def _fill_excess(
+    start: int, stop: int, problem: Problem, found: Advantages, margin: Floats, excess: Floats
+) -> None:
+    for state in range(start, stop):
+        for pair in pairs(problem, state):
+            amount = found.amount[pair]
+            most = (abs(amount) if signed(pair) == found.choices[state] else amount) + found.error[pair]
+            if len(margin):
+                most += margin[state] + problem.rounding * abs(most)
+            excess[pair] = most
+
+
+@kernel
+def _holds(start: int, stop: int, errors: Problem, radius: Floats) -> bool:
+    for state in range(start, stop):
+        for pair in pairs(errors, state):
+            amount, error = _advantage(errors, pair, radius[state], radius)
+            if not amount + error <= 0:
+                return False
+    return True
 
 
 def _guess_radius(problem: Problem, values: Floats, found: Advantages) -> Floats:
@@ -175,14 +202,26 @@ def _guess_radius(problem: Problem, values: Floats, found: Advantages) -> Floats
 
 
 def certify(
-    problem: Problem, values: Floats, radius: Floats, found: Advantages, drift: Floats | float = 0.0
+    problem: Problem, values: Floats, radius: Floats, found: Advantages, drift: Floats | None = None
 ) -> Certificate | None:
     """The certificate, if the radius can be verified. The values may be off by `drift` more."""
-    check = advantages(problem.with_rewards(excess_of(found)), radius, np.zeros(len(radius)))
-    if not np.all(check.amount + check.error <= 0):
+    errors = error_problem(problem, found, radius[:0])
+    if not all(spread(_holds, problem.state_count, 2 * problem.work, errors, radius)):
         return None
-    values = values[:-1]
-    radius = (radius + drift)[:-1] * (1 + 8 * ROUNDING) + 4 * ROUNDING * np.abs(values)
-    certificate = Certificate(values.copy(), values - radius, values + radius, found.choices)
-    pin_zeros(problem, certificate)
+    count = problem.state_count
+    certificate = Certificate(np.empty(count), np.empty(count), np.empty(count), found.choices)
+    if _surround(values, radius if drift is None else radius + drift, certificate):
+        pin_zeros(problem, certificate)
     return certificate
+
+
+@kernel
+def _surround(values: Floats, radius: Floats, certificate: Certificate) -> bool:
+    """Says whether any value may be 0."""
+    maybe_zero = False
+    for state in range(len(certificate.values)):
+        value = certificate.values[state] = values[state]
+        reach = radius[state] * (1 + 8 * ROUNDING) + 4 * ROUNDING * abs(value)
+        certificate.lower[state], certificate.upper[state] = value - reach, value + reach
+        maybe_zero |= abs(value) <= reach
+    return maybe_zero

@@ -8,6 +8,7 @@ import numpy as np
 
 from bellmark.arrays import ROUNDING, Choices, Floats, Indices, signed, unsigned
 from bellmark.jit import inlined, kernel
+from bellmark.planning.evaluator import SLOWEST_RATE
 from bellmark.planning.gauss_seidel import window
 from bellmark.planning.problem import Problem, outcome_span, pairs
 from bellmark.planning.undiscounted.iteration import Search, Target, iterate
@@ -18,13 +19,15 @@ from bellmark.threads import LARGEST_SHARE
 # A block with more entries than this is large.
 MOST_ENTRIES = 400_000
 MOST_ROUNDS = 60
+# Sweeps that leave less than this share of the change beat elimination, except on a tiny block.
+QUICK_RATE, TINY_ENTRIES = 0.15, 2_000
 
 
 class Blockwise:
     def __init__(self, reduced: Quotient, search: Search) -> None:
         self.reduced, self._search = reduced, search.automatic
         largest = min(int(np.diff(reduced.starts).max()), MOST_ENTRIES)
-        self._space = Workspace.of(largest, 8 * largest + 20_000)
+        self._space = Workspace.of(largest, 8 * largest + 60_000)
         self._choices = reduced.problem.first_pair[:-1].astype(np.int32)
 
     def settle(self, problem: Problem, values: Floats, target: Target) -> None:
@@ -88,26 +91,28 @@ def _iterate(
     space: Workspace,
     entries: int,
 ) -> bool:
-    """Policy iteration, or sweeps alone where elimination costs too much. Says if it settled."""
-    exact, affordable = False, True
+    """Sweep while that is quick, and otherwise eliminate between sweeps. Says if it settled."""
+    exact, affordable, slow, before = False, True, entries < TINY_ENTRIES, np.inf
     for done in range(MOST_ROUNDS):
-        moved, switched = _improve(start, stop, problem, target, values, choices)
+        moved, switched, change = _improve(start, stop, problem, target, values, choices)
         if not moved or (exact and not switched):
             return True
-        exact = False
-        if affordable and done % 2:
-            budget = 20 * entries + 100_000
-            exact = eliminate_block(start, stop, problem, choices, values, space, budget)
-            affordable = exact
+        exact, rate, before = False, change / before, change
+        if not affordable and rate > SLOWEST_RATE:
+            return False
+        slow |= rate > QUICK_RATE
+        if affordable and slow and done % 2:
+            budget = 20 * entries + 2_000_000
+            exact = affordable = eliminate_block(start, stop, problem, choices, values, space, budget)
     return False
 
 
 @kernel
 def _improve(
     start: int, stop: int, problem: Problem, target: Target, values: Floats, choices: Choices
-) -> tuple[bool, bool]:
-    """One sweep in place. Says whether a value moved by more than allowed, and whether a choice."""
-    moved = switched = False
+) -> tuple[bool, bool, float]:
+    """A sweep in place: whether a value moved too far, whether a choice changed, and all change."""
+    moved, switched, change = False, False, 0.0
     for state in range(unsigned(start), unsigned(stop)):
         best = held = -np.inf
         chosen = incumbent = unsigned(choices[state])
@@ -117,12 +122,12 @@ def _improve(
                 held = value
             if value > best:
                 best, chosen = value, pair
-        size = abs(best) + abs(problem.reward[chosen])
+        size, step = abs(best) + abs(problem.reward[chosen]), abs(best - values[state])
         if best - held > target.atol[state] + 16 * ROUNDING * size:
             choices[state], switched = chosen, True
-        moved |= not abs(best - values[state]) <= target.atol[state] + target.rtol * size
-        values[state] = best
-    return moved, switched
+        moved |= not step <= target.atol[state] + target.rtol * size
+        values[state], change = best, change + step
+    return moved, switched, change
 
 
 @inlined

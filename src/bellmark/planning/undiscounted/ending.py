@@ -14,12 +14,12 @@ from bellmark.planning.auto import Auto
 from bellmark.planning.certificate import Certificate, require_finite
 from bellmark.planning.methods import MethodFailed
 from bellmark.planning.problem import Problem
-from bellmark.planning.refinement import NEGLIGIBLE, Advantages, advantages, certify, excess_of
+from bellmark.planning.refinement import NEGLIGIBLE, Advantages, advantages, certify, error_problem
 from bellmark.planning.tolerance import DEFAULT_RTOL, ROUNDING_LIMIT
 from bellmark.planning.undiscounted.answer import may_attain
 from bellmark.planning.undiscounted.blockwise import Blockwise
 from bellmark.planning.undiscounted.end_components import end_components
-from bellmark.planning.undiscounted.graph import of_pairs, pair_flags, strong_components
+from bellmark.planning.undiscounted.graph import pair_flags, strong_components
 from bellmark.planning.undiscounted.iteration import Search, Target, iterate
 from bellmark.planning.undiscounted.quotient import Quotient
 
@@ -71,16 +71,15 @@ def _certificates(solver: Blockwise, search: Search, values: Floats) -> Iterator
         if stage:
             total, drift = total + values, drift + ROUNDING * np.abs(total)
         # A tie may hide a cycle that costs next to nothing, so the last stage allows for none.
-        wary = stage == STAGES - 1
-        slack = (not wary) * 16 * problem.rounding * size
+        slack = (stage < STAGES - 1) * 16 * problem.rounding * size
         if stage == 1:
             slack[:-1] += target.atol
         found = advantages(problem, values, slack)
         if stage == 0 and (guess := _guess_radius(problem, size, found)) is not None:
             certificate = certify(whole, total, guess, found)
             yield from _recorded(certificate, search, "bounds in proportion to the values")
-        for radius in _radii(solver, problem, found, target, wary):
-            if certificate := certify(whole, total, radius, found, drift):
+        for radius in _radii(solver, problem, found, target, stage):
+            if certificate := certify(whole, total, radius, found, drift if stage else None):
                 yield from _recorded(certificate, search, "bounds solved for, block by block")
                 break
         problem, values = whole.with_rewards(found.amount, found.error), np.zeros(count + 1)
@@ -104,19 +103,17 @@ def _guess_radius(problem: Problem, size: Floats, found: Advantages) -> Floats |
 
 
 def _radii(
-    solver: Blockwise, problem: Problem, found: Advantages, target: Target, wary: bool
+    solver: Blockwise, problem: Problem, found: Advantages, target: Target, stage: int
 ) -> Iterator[Floats]:
     """Each is solved for with a margin on the errors, which leaves room for its own error."""
-    excess, radius = excess_of(found), np.zeros(len(found.noise))
-    excess += problem.rounding * np.abs(excess)
-    margin = found.noise[:-1] + target.atol
+    radius, margin = np.zeros(len(found.noise)), found.noise[:-1] + target.atol
     margin *= 2 + 2 * (np.abs(found.best[:-1]) / margin).max()
-    if wary:
+    if stage == STAGES - 1:
         margin[:] = NEGLIGIBLE
-    for share in 4, 16, 256:
-        errors = problem.with_rewards(excess + of_pairs(problem, margin))
-        solver.settle(errors, radius, Target(margin / share, problem.rounding))
-        if not np.isfinite(radius).all():
+    for share in 4, 32, 256:
+        aim = Target(margin / share, problem.rounding)
+        solver.settle(error_problem(problem, found, margin), radius, aim)
+        if not np.isfinite(radius.sum()):
             return
         yield radius
         margin += 16 * problem.rounding * np.abs(radius[:-1])

@@ -141,7 +141,7 @@ def _settle(problem: Problem, starts: Indices, search: Search, values: Floats) -
             error += inherited
             return _Bounds(low - error, high + error, backup.choices, failure)
         # Values matter only up to a constant, so each component's gain is taken out.
-        residual[:-1] -= np.repeat((low + high) / 2, sizes)
+        residual[:-1] -= np.repeat(_each(np.add, residual, firsts) / sizes, sizes)
         residual[:-1] *= np.repeat(unsettled, sizes)
         greedy = Greedy(backup.choices, residual, span[unsettled].max(), change.switched)
         if isinstance(method, ValueIteration):

@@ -60,12 +60,12 @@ class Relaxed(PolicyIteration):
 
     # One less the discount. A policy that never ends costs its inverse, and so that many digits.
     leak = SMALL_LEAK
-    # The share of the residual that an evaluation may leave.
-    looseness = 0.0
+    # Whether an evaluation may leave some of the residual.
+    is_rough = False
     # For the long-run average, one state of each state's end component.
     anchor: Integers | None = None
     # The span of the last residual, and the share of it that the discount alone left.
-    _last_span, _left = np.inf, 1.0
+    _last_span, _left = np.inf, 0.0
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         problem, evaluator = self.problem, self.evaluator
@@ -78,7 +78,8 @@ class Relaxed(PolicyIteration):
             self.leak = min(self.leak * 1000, 1e-3)
         elif switching < 0.05:
             self.leak = max(self.leak / np.clip(1000 * self._left, 1, 10), SMALL_LEAK)
-        allowed = self.looseness * max(5 * goal, min(1, 40 * switching) * greedy.span)
+        share = np.clip(4 * switching, 0.02, 0.1) if switching else 1e-4
+        allowed = max(goal / 2, share * greedy.span) if self.is_rough else 0.0
 
         def evaluated(residual: Floats) -> Floats:
             evaluator.pose(greedy.choices, residual, greedy.reachable(allowed), 1 - self.leak)
@@ -100,7 +101,7 @@ class Relaxed(PolicyIteration):
 class Adaptive(Relaxed):
     """What `auto` comes to: rough evaluations at first, after backups in place in a maze."""
 
-    leak, looseness = 1e-3, 0.1
+    leak, is_rough = 1e-3, True
 
     def begin(self, values: Floats) -> str:
         problem = self.problem._replace(discount=1 - 2.0**-50)
@@ -171,9 +172,12 @@ def iterate(problem: Problem, search: Search, values: Floats, target: Target) ->
         if evaluates:
             # Leaving out what is settled lets an evaluation work at the scale of what is not.
             residual[:-1][size < limit / 2] = 0
-        before = np.abs(values)
+        before = values.copy()
         greedy = Greedy(backup.choices, residual, span, change.switched)
         step = method.advance(values, greedy, limit[unsettled].min() / 4)
         if evaluates and not change.switched:
             # What a correction leaves of a value that it cancels is noise; a true 0 must be 0.
-            values[np.abs(values) < 1e-9 * before] = 0
+            values[np.abs(values) < 1e-9 * np.abs(before)] = 0
+        # The more steps a run takes, the more a residual adds up to.
+        steps = np.abs(values - before).max() / span if not change.switched else 0.0
+        rtol = max(min(rtol, 100 * target.rtol / max(steps, 1)), problem.rounding)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import Choices, Flags, Floats, Indices, frozen, signed, unsigned
-from bellmark.jit import kernel
-from bellmark.planning.problem import Problem, outcome_span, pairs
+from bellmark.jit import kernel, prefetch
+from bellmark.planning.problem import Problem, outcome_span, pairs, prefetch_pair
 
 
 class Stops(NamedTuple):
@@ -156,6 +156,11 @@ def _fill(
     kept = entry = unsigned(0)
     copy.first_pair[0] = copy.first_outcome[0] = 0
     for place in range(nodes):
+        prefetch(problem.first_pair, leaders[min(place + 24, nodes - 1)])
+        ahead = problem.first_pair[leaders[min(place + 16, nodes - 1)]]
+        prefetch(problem.first_outcome, ahead)
+        prefetch(problem.reward, ahead)
+        prefetch_pair(problem, signed(problem.first_pair[leaders[min(place + 8, nodes - 1)]]))
         state, best_stop, stopper = signed(leaders[place]), -np.inf, 0
         while state < count:
             for pair in pairs(problem, state):
