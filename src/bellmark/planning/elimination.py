@@ -6,6 +6,9 @@ from bellmark.arrays import Floats, owners, select_rows, signed, unsigned
 from bellmark.jit import kernel, summing_kernel
 from bellmark.planning.chain import Chain
 
+# Each step ends with this chance at least, so a policy that never ends has a huge cost, not none.
+LEAK = 1e-30
+
 
 class Band:
     """Elimination inside the band around the diagonal that holds a chain's transitions.
@@ -54,7 +57,7 @@ def eliminate(chain: Chain, width: int, upper: Floats, row: Floats, values: Floa
     """
     count = len(chain.first)
     for state in range(count):
-        leak = 1 - chain.discount if chain.last[state] > chain.first[state] else 1.0
+        leak = 1 - chain.discount + LEAK if chain.last[state] > chain.first[state] else 1.0
         lowest = state
         for outcome in range(chain.first[state], chain.last[state]):
             successor = signed(chain.successor[outcome])

@@ -75,7 +75,10 @@ def _ever_narrower(
     radius, discount = np.zeros(len(values)), problem.discount * (1 + 16 * problem.rounding)
     if discount < 1:
         _settle(
-            error_problem(problem, found, margin)._replace(discount=discount), radius, margin / 4, monitor
+            error_problem(problem, found, margin)._replace(discount=discount),
+            radius,
+            margin / 4,
+            monitor,
         )
     if not (solved := certify(problem, values + correction, radius, found)):
         raise MethodFailed(ROUNDING_LIMIT)
@@ -174,7 +177,9 @@ def _fill_excess(
     for state in range(start, stop):
         for pair in pairs(problem, state):
             amount = found.amount[pair]
-            most = (abs(amount) if signed(pair) == found.choices[state] else amount) + found.error[pair]
+            most = (abs(amount) if signed(pair) == found.choices[state] else amount) + found.error[
+                pair
+            ]
             if len(margin):
                 most += margin[state] + problem.rounding * abs(most)
             excess[pair] = most

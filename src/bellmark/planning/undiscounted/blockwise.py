@@ -103,7 +103,9 @@ def _iterate(
         slow |= rate > QUICK_RATE
         if affordable and slow and done % 2:
             budget = 20 * entries + 2_000_000
-            exact = affordable = eliminate_block(start, stop, problem, choices, values, space, budget)
+            exact = affordable = eliminate_block(
+                start, stop, problem, choices, values, space, budget
+            )
     return False
 
 

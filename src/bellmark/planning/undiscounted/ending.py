@@ -79,6 +79,8 @@ def _certificates(solver: Blockwise, search: Search, values: Floats) -> Iterator
             certificate = certify(whole, total, guess, found)
             yield from _recorded(certificate, search, "bounds in proportion to the values")
         for radius in _radii(solver, problem, found, target, stage):
+            if stage < STAGES - 1 and not radius.max() < 0.01 * np.abs(total).max():
+                break
             if certificate := certify(whole, total, radius, found, drift if stage else None):
                 yield from _recorded(certificate, search, "bounds solved for, block by block")
                 break

@@ -1,5 +1,6 @@
 """Run a method without a discount, until each state's residual is small."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from bellmark.arrays import ROUNDING, Floats, Indices, Integers, owners
 from bellmark.planning.auto import FEWEST_LAYERS, OUTWARDS, Auto
 from bellmark.planning.backup import Change, SteadyBackup
-from bellmark.planning.gauss_seidel import sweep_in_windows
+from bellmark.planning.chain import Chain, Chains
+from bellmark.planning.elimination import Band
+from bellmark.planning.gauss_seidel import sweep_both_ways, sweep_in_windows
 from bellmark.planning.methods import (
     Greedy,
     LinearProgramming,
@@ -24,6 +27,11 @@ from bellmark.planning.tolerance import Tolerance
 
 # Evaluations discount by at least the first of these, and by the second while the policy changes.
 LEAST_LEAK, SMALL_LEAK = 2.0**-46, 1e-8
+# A maze has fewer entries a state than this.
+MAZE_ENTRIES = 64
+# Elimination in the band takes over after this many iterations, within these limits.
+MOST_ITERATIONS = 25
+MOST_BAND_WORK, MOST_BAND_ENTRIES = 1_000_000_000, 30_000_000
 
 
 class Search(NamedTuple):
@@ -105,7 +113,8 @@ class Adaptive(Relaxed):
 
     def begin(self, values: Floats) -> str:
         problem = self.problem._replace(discount=1 - 2.0**-50)
-        if problem.can_end and not values.any():
+        is_sparse = problem.work < MAZE_ENTRIES * problem.state_count
+        if problem.can_end and is_sparse and not values.any():
             self.evaluator.ordering = ordering = backward_order(problem)
             if len(ordering.layers) > FEWEST_LAYERS:
                 if sweep_in_windows(problem, ordering, values, 0.0, True):
@@ -157,14 +166,21 @@ def iterate(problem: Problem, search: Search, values: Floats, target: Target) ->
     method, step = begin(search, problem, values)
     backup, monitor, stall = SteadyBackup(problem), search.monitor, Stall(method)
     rtol = max(target.rtol, problem.rounding)
-    while True:
+    band = _widest_band(problem) if stall.evaluates else None
+    for done in itertools.count():
         change = backup(values)
         residual = backup.values - values
         limit = target.atol + rtol * (np.abs(values[:-1]) + np.abs(problem.reward[backup.choices]))
         size = np.abs(residual[:-1])
         unsettled = size > limit
         monitor.record(np.inf, change.switched, step)
-        if not unsettled.any() or stall.detected(span := size[unsettled].max(), change):
+        if not unsettled.any():
+            return
+        stalled = stall.detected(span := size[unsettled].max(), change)
+        if band and (stalled or done == MOST_ITERATIONS or band.work < 10 * problem.work):
+            _eliminate_each_policy(backup, values, monitor)
+            return
+        if stalled:
             return
         if monitor.iterations >= monitor.most:
             raise MethodFailed(monitor.exhausted)
@@ -181,3 +197,30 @@ def iterate(problem: Problem, search: Search, values: Floats, target: Target) ->
         # The more steps a run takes, the more a residual adds up to.
         steps = np.abs(values - before).max() / span if not change.switched else 0.0
         rtol = max(min(rtol, 100 * target.rtol / max(steps, 1)), problem.rounding)
+
+
+def _widest_band(problem: Problem) -> Band | None:
+    """The band that holds every policy's chain, unless it is too large to eliminate in."""
+    starts = problem.first_outcome[problem.first_pair]
+    rows = problem.successor, problem.probability
+    band = Band(Chain(starts[:-1], starts[1:], *rows, 1.0, True, len(problem.successor)))
+    return band if band.work < MOST_BAND_WORK and band.entries < MOST_BAND_ENTRIES else None
+
+
+def _eliminate_each_policy(backup: SteadyBackup, values: Floats, monitor: Monitor) -> None:
+    """Policy iteration on the values themselves, not on corrections.
+
+    On a slippery map the best policy can take 1e20 steps, over which no residual is small enough.
+    """
+    problem, chains = backup.problem, Chains(backup.problem, for_sweeps=False)
+    for _ in range(20 * MOST_ITERATIONS):
+        if monitor.iterations >= monitor.most:
+            raise MethodFailed(monitor.exhausted)
+        rewards = np.append(problem.reward[backup.choices], 0)
+        values[:] = Band(chains.of(backup.choices)).solve(rewards)
+        switched = backup(values).switched
+        monitor.record(np.inf, switched, "policy evaluated by elimination")
+        if not switched:
+            return
+        sweep_both_ways(problem, values)
+        backup(values)

@@ -10,10 +10,9 @@ import numpy as np
 
 from bellmark.arrays import Choices, Flags, Floats, Indices, signed, unsigned
 from bellmark.jit import inlined, kernel
+from bellmark.planning.elimination import LEAK
 from bellmark.planning.problem import Problem, outcome_span
 
-# Each step ends with this chance, so that a policy that never ends has a huge cost, not none.
-LEAK = 1e-30
 _UNSEEN, _OPEN = 2**32 - 1, 2**32 - 2
 
 
