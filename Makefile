@@ -20,8 +20,11 @@ lint: .venv/ready
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
 
+bench: export BELLMARK_REFERENCE ?= $(abspath $(wildcard ../shared/reference))
 bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/planning.py
+	.venv-bench/bin/python benchmarks/undiscounted.py
+	.venv-bench/bin/python benchmarks/sources.py
 	.venv-bench/bin/python benchmarks/interfaces.py
 
 .venv-bench/ready: pyproject.toml benchmarks/requirements.txt

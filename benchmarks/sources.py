@@ -116,8 +116,15 @@ def perishable(size):
 
 
 def compare_function(name, outcomes, start):
-    by_hand, arrays = timed(partial(hand_written, outcomes, start))
-    plain, mdp = timed(partial(bm.from_function, outcomes, start))
+    # They take turns, so that a slow spell of the machine falls on both.
+    by_hand = plain = np.inf
+    began = time.perf_counter()
+    while by_hand == np.inf or time.perf_counter() < began + max(4, 7 * by_hand):
+        arrays = mdp = None
+        seconds, arrays = timed(partial(hand_written, outcomes, start), repeats=1)
+        by_hand = min(by_hand, seconds)
+        seconds, mdp = timed(partial(bm.from_function, outcomes, start), repeats=1)
+        plain = min(plain, seconds)
     compiled = partial(bm.from_function, numba.njit(outcomes), start)
     cold, _ = timed(compiled, repeats=1)
     warm, again = timed(compiled)
@@ -134,7 +141,7 @@ def compare_function(name, outcomes, start):
 
 
 def main():
-    if "BELLMARK_REFERENCE" in os.environ:
+    if os.environ.get("BELLMARK_REFERENCE"):
         compare_drn(Path(os.environ["BELLMARK_REFERENCE"], "qvbs"))
     else:
         print("Reading DRN: skipped, because BELLMARK_REFERENCE is not set")

@@ -104,7 +104,7 @@ def protocol_query(path, query):
 
 
 def protocols():
-    if "BELLMARK_REFERENCE" not in os.environ:
+    if not os.environ.get("BELLMARK_REFERENCE"):
         print("The protocol queries: skipped, because BELLMARK_REFERENCE is not set")
         return
     heading("The protocol queries: wanted 2x in total")

@@ -181,3 +181,7 @@ def test_a_file_imports_its_neighbours_and_leaves_the_output_clean():
     failure = refusal("solve own/queue.py:broken --horizon 1")
     assert f"{Path('own/neighbour_of_queue.py')}, line 2: ZeroDivisionError" in failure
     assert sys.path == before
+
+
+def test_a_labelled_goal_is_no_oddity():
+    assert "only as a next state" not in run("check cliff").stdout

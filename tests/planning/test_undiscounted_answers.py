@@ -139,6 +139,9 @@ def test_what_is_certain_is_exact_however_long_it_takes():
     mdp = model([*up, *down, (200, "stay", 200, 1, 7)])
     assert bm.solve(mdp, bm.Reach(states=[200])).start_bounds == (1, 1)
     assert bm.solve(mdp, bm.Average()).value(0) == pytest.approx(7)
+    tempted = model([*[(at, "quit", "lost", 1, 0) for at in range(200)], *up, *down])
+    solution = bm.solve(tempted, bm.Reach(states=[200]))
+    assert (solution.bounds(0), solution.policy[0]) == ((1, 1), "go")
 
 
 def test_a_rare_event_keeps_its_digits():

@@ -1,8 +1,10 @@
 """Long chains, and blocks too large for elimination, against closed forms and SciPy."""
 
+import gymnasium
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.optimize import linprog
 
 import bellmark as bm
@@ -105,3 +107,11 @@ def test_a_tangled_average_against_a_linear_program(local):
     limits = np.append(np.zeros(mdp.pair_count), -mdp.pair_reward)
     truth = linprog(np.repeat([1, 0], 600), both, limits, bounds=(None, None)).x[:600]
     assert bm.solve(mdp, bm.Average()).gain[:-1] == pytest.approx(truth, rel=1e-6)
+
+
+def test_a_slippery_lake_whose_best_policy_takes_astronomically_long():
+    layout = generate_random_map(60, 0.9, seed=0)
+    mdp = bm.from_gymnasium(gymnasium.make("FrozenLake-v1", desc=layout))
+    solution = bm.solve(mdp, bm.Total())
+    assert solution.start_value == pytest.approx(bm.solve(mdp, bm.Reach(3599)).start_value)
+    assert bm.solve(mdp, bm.Discounted(1 - 1e-6)).start_value < solution.start_bounds[0]

@@ -27,6 +27,9 @@ def _dead_ends(draft: Draft, acting: Flags) -> Iterator[str]:
         going_on = ~draft.terminated
     entered = np.zeros(len(acting), np.bool_)
     entered[draft.next_state[going_on]] = True
+    # So does a label, such as "goal".
+    for labelled in draft.labels.values():
+        entered &= ~labelled
     named = not draft.states.are_integers
     candidates = (
         [draft.states[at] for at in np.flatnonzero(acting)[:MOST_SPELLINGS]] if named else []

@@ -1,10 +1,11 @@
 """Models written as a function from a state to its outcomes."""
 
 import contextlib
+import gc
 import os
 import sys
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,9 @@ def from_function(
         raise ModelError(f"max_states is {max_states!r}. Give a number of at least 1.")
     starts, chances = _starts(start, normalize)
     searcher = _searcher(outcomes, starts)
-    found = _explore(outcomes, searcher, np.inf if minimize else -np.inf, max_states)
-    draft, positions = _draft(found, *searcher.names())
+    with _young_garbage_only():
+        found = _explore(outcomes, searcher, np.inf if minimize else -np.inf, max_states)
+        draft, positions = _draft(found, *searcher.names())
     del found, searcher
     if len(draft.states) > max_states:
         raise _too_many(max_states, draft.states[-1])
@@ -63,6 +65,18 @@ def from_function(
     distribution = np.zeros(len(draft.states))
     distribution[slice(len(starts)) if positions is None else positions[: len(starts)]] = chances
     return build(draft, minimize=minimize, start=distribution, normalize=normalize)
+
+
+@contextlib.contextmanager
+def _young_garbage_only() -> Iterator[None]:
+    """The states are no garbage, and to look through them all again and again is slow."""
+    before = gc.get_threshold()
+    if before[0]:
+        gc.set_threshold(max(before[0], 200_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _starts(start: Any, normalize: bool) -> tuple[list[Any], Floats]:

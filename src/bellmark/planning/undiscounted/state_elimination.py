@@ -13,7 +13,7 @@ from bellmark.jit import inlined, kernel
 from bellmark.planning.elimination import LEAK
 from bellmark.planning.problem import Problem, outcome_span
 
-_UNSEEN, _OPEN = 2**32 - 1, 2**32 - 2
+_UNSEEN, _OPEN, _KNOWN = 2**32 - 1, 2**32 - 2, 2**32 - 3
 
 
 class Workspace(NamedTuple):
@@ -60,6 +60,8 @@ def eliminate_block(
     for origin in range(size):
         if space.rank[origin] != _UNSEEN:
             continue
+        if _from_known(start, size, origin, problem, choices[start + origin], values, space.rank):
+            continue
         depth, here = 0, origin
         space.rank[here] = _OPEN
         outcome, last = outcome_span(problem, choices[start + here])
@@ -73,23 +75,52 @@ def eliminate_block(
                     outcome, last = outcome_span(problem, choices[start + here])
                 continue
             pair = choices[start + here]
-            budget -= _eliminate(start, size, here, placed, problem, pair, values, space)
-            placed += 1
-            if budget < 0 or space.first[placed] + size > len(space.column):
-                return False
+            if not _from_known(start, size, here, problem, pair, values, space.rank):
+                budget -= _eliminate(start, size, here, placed, problem, pair, values, space)
+                placed += 1
+                if budget < 0 or space.first[placed] + size > len(space.column):
+                    return False
             if depth == 0:
+                _substitute_back(start, placed, values, space)
+                placed = 0
                 break
             depth -= 1
             here, outcome = signed(space.path[depth]), unsigned(space.cursor[depth])
             last = outcome_span(problem, choices[start + here])[1]
-    for rank in range(size - 1, -1, -1):
+    return True
+
+
+@inlined
+def _from_known(
+    start: int, size: int, here: int, problem: Problem, pair: int, values: Floats, rank: Indices
+) -> bool:
+    """Value a state outright, if all that follow it have been. Most lie on no cycle of a policy."""
+    total, mass = problem.reward[pair], LEAK
+    outcome, last = outcome_span(problem, pair)
+    while outcome < last:
+        successor, chance = problem.successor[outcome], problem.probability[outcome]
+        there = unsigned(signed(successor) - start)
+        if there < unsigned(size) and rank[there] != _KNOWN:
+            return False
+        total, mass, outcome = (
+            total + chance * values[successor],
+            mass + chance,
+            outcome + unsigned(1),
+        )
+    values[unsigned(start + here)], rank[unsigned(here)] = total / mass, _KNOWN
+    return True
+
+
+@inlined
+def _substitute_back(start: int, placed: int, values: Floats, space: Workspace) -> None:
+    for rank in range(placed - 1, -1, -1):
         total, mass = space.constant[rank], space.ending[rank]
         for entry in range(unsigned(space.first[rank]), unsigned(space.first[rank + 1])):
             total += space.chance[entry] * values[unsigned(start) + space.column[entry]]
             mass += space.chance[entry]
         # The mass is 1 but for rounding. Dividing by it keeps a certainty at exactly 1.
         values[unsigned(start) + space.state[rank]] = total / mass
-    return True
+        space.rank[space.state[rank]] = _KNOWN
 
 
 @inlined
@@ -109,7 +140,7 @@ def _eliminate(
     for outcome in range(first, last):
         successor, chance = problem.successor[outcome], problem.probability[outcome]
         there = signed(successor) - start
-        if not 0 <= there < size:
+        if not 0 <= there < size or space.rank[unsigned(there)] == _KNOWN:
             constant, ending = constant + chance * values[successor], ending + chance
         elif there != here:
             heaped, open_count = _add(space, unsigned(there), chance, heaped, open_count)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import ROUNDING, Choices, Flags, Floats
+from bellmark.arrays import ROUNDING, Choices, Flags, Floats, unsigned
 from bellmark.jit import kernel
 from bellmark.planning.certificate import Certificate
 from bellmark.planning.problem import Problem, outcome_span, pairs
 from bellmark.planning.undiscounted.end_components import Components
 from bellmark.planning.undiscounted.ending import solve_ending
-from bellmark.planning.undiscounted.graph import Blocks, attract, first_pairs, of_pairs
+from bellmark.planning.undiscounted.graph import Blocks, attract, of_pairs
 from bellmark.planning.undiscounted.iteration import Search
 from bellmark.planning.undiscounted.quotient import Quotient, Stops, quotient
 
@@ -34,22 +34,13 @@ class Stopping(NamedTuple):
 
         The way there may take longer than any sum can follow. Whatever `staying` does must stop.
         """
-        low, high = np.zeros((2, self.problem.state_count + 1))
-        _find_range(self.problem, self.usable, self.blocks, self.stops, low, high)
-        # A state with nothing else to do is certain, whatever the rest of its block may do.
-        idle = first_pairs(self.problem, self.usable) < 0
-        low = np.where(idle, self.stops.reward, low[:-1])
-        high = np.where(idle, self.stops.reward, high[:-1])
-        certain = high - low <= 1e-9 * np.abs(high)
-        error = (high - low) / 2 + (high > low) * 4 * ROUNDING * np.abs(high)
-        return self._replace(
-            certain=certain,
-            usable=self.usable & ~of_pairs(self.problem, certain),
-            stops=Stops(
-                np.where(certain, low + (high - low) / 2, self.stops.reward),
-                np.where(certain, error, self.stops.error),
-            ),
+        count = self.problem.state_count
+        stops, certain = Stops(*(array.copy() for array in self.stops)), np.empty(count, np.bool_)
+        _find_certain(
+            self.problem, self.usable, self.blocks, stops, np.zeros((count + 1, 2)), certain
         )
+        usable = self.usable & ~of_pairs(self.problem, certain)
+        return self._replace(usable=usable, stops=stops, certain=certain)
 
     def solve(
         self, search: Search, initial: Floats | None = None
@@ -85,24 +76,31 @@ class Stopping(NamedTuple):
 
 
 @kernel
-def _find_range(
-    problem: Problem, usable: Flags, blocks: Blocks, stops: Stops, low: Floats, high: Floats
+def _find_certain(
+    problem: Problem, usable: Flags, blocks: Blocks, stops: Stops, ranges: Floats, certain: Flags
 ) -> None:
-    """The least and the most that the stops within each state's reach can pay."""
+    """`ranges` ends as the least and the most that the stops within each state's reach can pay."""
     for block in range(len(blocks.starts) - 1):
-        states = blocks.order[blocks.starts[block] : blocks.starts[block + 1]]
+        first, last = unsigned(blocks.starts[block]), unsigned(blocks.starts[block + 1])
         least, most = np.inf, -np.inf
-        for state in states:
-            low[state], high[state] = least, most
-        for state in states:
+        for place in range(first, last):
+            ranges[blocks.order[place], 0], ranges[blocks.order[place], 1] = least, most
+        for place in range(first, last):
+            state, has_choice = blocks.order[place], False
             if stops.reward[state] > -np.inf:
                 least = min(least, stops.reward[state] - 2 * stops.error[state])
                 most = max(most, stops.reward[state] + 2 * stops.error[state])
             for pair in pairs(problem, state):
                 if usable[pair]:
-                    first, last = outcome_span(problem, pair)
-                    for outcome in range(first, last):
-                        successor = problem.successor[outcome]
-                        least, most = min(least, low[successor]), max(most, high[successor])
-        for state in states:
-            low[state], high[state] = least, most
+                    has_choice, (outcome, end) = True, outcome_span(problem, pair)
+                    while outcome < end:
+                        successor, outcome = problem.successor[outcome], outcome + unsigned(1)
+                        least = min(least, ranges[successor, 0])
+                        most = max(most, ranges[successor, 1])
+            certain[state] = not has_choice
+        for place in range(first, last):
+            state = blocks.order[place]
+            ranges[state, 0], ranges[state, 1] = least, most
+            if most - least <= 1e-9 * abs(most) and not certain[state]:
+                certain[state], stops.reward[state] = True, least + (most - least) / 2
+                stops.error[state] = (most - least) / 2 + (most > least) * 4 * ROUNDING * abs(most)

@@ -101,7 +101,7 @@ def solve_total(
     stops.reward[stopped], stops.reward[task.goals] = task.end, task.prize
     if task.must_arrive:
         usable = _never_ending(problem, usable)
-    blocks = strong_components(problem, usable)
+    blocks, doomed = strong_components(problem, usable), np.zeros(len(states), np.bool_)
     if task.must_arrive:
         doomed, usable = doomed_states(problem, usable, blocks, task.goals)
 
@@ -113,7 +113,7 @@ def solve_total(
     earning = cycles.profitable >= 0
     if task.must_arrive:
         _refuse(states, earning, _PROFIT_BEFORE_GOAL)
-    else:
+    elif signs.any():
         doomed, usable = doomed_states(problem, usable, blocks, earning | (stops.reward > -np.inf))
     unbounded, earners = earning, cycles.profitable.copy()
     if earning.any():
