@@ -1,4 +1,4 @@
-"""The docs' Python examples run, and the README shows what the command prints."""
+"""The docs' Python examples run, and their commands print what is shown."""
 
 import re
 import subprocess
@@ -14,7 +14,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/solving.md", "docs/models.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/solving.md", "docs/models.md", "docs/undiscounted.md", "docs/guide.md"],
+)
 def test_python_examples(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     scope = {}
@@ -22,8 +25,10 @@ def test_python_examples(page, monkeypatch):
     assert scope["mdp"].states == ["new", "worn", "poor", "broken"]
 
 
-def test_the_readme_shows_what_the_command_prints():
-    (session,) = blocks("README.md", "console")
+@pytest.mark.parametrize(
+    "session", [*blocks("README.md", "console"), *blocks("docs/guide.md", "console")]
+)
+def test_a_command_prints_what_is_shown(session):
     command, shown = session.removeprefix("$ ").split("\n", 1)
     printed = subprocess.check_output([sys.executable, "-m", *command.split()], cwd=ROOT, text=True)
     assert printed == shown

@@ -73,10 +73,7 @@ def decode(data: bytes, path: PathLike, fix: str) -> str:
 
     decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
-        raise ModelError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {fix}, or "
-            "give it the extension of its format (.xlsx, .parquet, .npz)."
-        )
+        raise ModelError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {fix}.")
     return str(decoded)
 
 

@@ -37,7 +37,8 @@ def read_text(path: PathLike, columns: Columns) -> Table:
     if table is not None:
         return table
     data = content.read_bytes() if isinstance(content, Path) else content
-    text = decode(data, path, "Save it as CSV in UTF-8")
+    fix = "Save it as CSV in UTF-8, or give it the extension of its format (.xlsx, .parquet, .npz)"
+    text = decode(data, path, fix)
     content = text.encode()
     table = _read_regular(content, content[:_HEAD_BYTES], str(path), columns)
     return _read_irregular(text, str(path), columns) if table is None else table
