@@ -1,5 +1,7 @@
 """Policies, start distributions and final values from files."""
 
+from dataclasses import dataclass
+
 import pytest
 
 import bellmark as bm
@@ -23,6 +25,33 @@ def file(tmp_path):
 def test_names_are_matched_by_spelling(mdp, file):
     path = file('State,Action,value\na,stay,3\n1,2.0,3\n"(0, 1)",2,3\nend,,0\n')
     assert dict(bm.read_policy(path, mdp)) == {"a": "stay", "1": 2, (0, 1): 2, "end": None}
+
+
+@dataclass(frozen=True)
+class Bag:
+    items: frozenset
+
+
+@pytest.mark.parametrize("wrap", [lambda items: items, lambda items: ("at", items), Bag])
+def test_a_set_is_matched_whatever_its_order(wrap, tmp_path):
+    # These collide, so they keep the order given. Strings change theirs with each process.
+    first, second = (wrap(frozenset(items)) for items in ([0, 8], [8, 0]))
+    assert str(first) != str(second)
+
+    def model(state):
+        return bm.from_function(lambda state: [(pay, state, 1, pay) for pay in (1, 2)], state)
+
+    bm.write(bm.Policy(model(first), {first: 2}), tmp_path / "p.csv")
+    assert bm.read_policy(tmp_path / "p.csv", model(second))[second] == 2
+
+
+def test_a_policy_fits_its_model_after_drn_has_closed_it(tmp_path):
+    mdp, criterion = bm.worlds.gambler(goal=8), bm.Discounted(0.9)
+    with pytest.warns(bm.LossyWrite, match="self-loop"):
+        bm.write(mdp, tmp_path / "m.drn")
+    closed, solution = bm.read(tmp_path / "m.drn"), bm.solve(mdp, criterion)
+    policy = bm.read_policy(solution.to_frame(), closed)
+    assert bm.evaluate(closed, policy, criterion).values == pytest.approx(solution.values)
 
 
 def test_a_stochastic_policy(mdp, file):

@@ -10,7 +10,7 @@ import polars as pl
 from bellmark.arrays import Integers
 from bellmark.errors import ModelError
 from bellmark.formats.table import Table, is_text
-from bellmark.model.names import Names, collect_names, did_you_mean, plain_name
+from bellmark.model.names import Names, collect_names, did_you_mean, plain_name, spelt
 
 # Text that a spreadsheet would run, or that begins with what reading strips. It is written after
 # an apostrophe, and so is such text that has apostrophes in front already.
@@ -70,9 +70,9 @@ def match_names(table: Table, title: str, names: Names) -> Integers:
         found = wholes.replace_strict(integers, np.arange(len(names)), default=UNKNOWN).to_numpy()
     else:
         require_distinct_spellings(names, title)
-        spelt = _by_spelling(names)
+        known = _by_spelling(names)
         cells = zip(_objects(column.distinct, False), wholes.cast(pl.String), strict=True)
-        found = np.array([spelt.get(str(cell), spelt.get(whole, UNKNOWN)) for cell, whole in cells])
+        found = np.array([known.get(spelt(x), known.get(whole, UNKNOWN)) for x, whole in cells])
     positions = column.spread(found)
     table.complain(
         positions == UNKNOWN,
@@ -88,7 +88,7 @@ def require_distinct_spellings(names: Names, kind: str) -> None:
         return
     seen: dict[str, Any] = {}
     for name in names:
-        if not (spelling := _as_read(str(name))) or seen.setdefault(spelling, name) is not name:
+        if not (spelling := _as_read(spelt(name))) or seen.setdefault(spelling, name) is not name:
             other = repr(seen[spelling]) if spelling else "a blank"
             raise ModelError(
                 f"In a table the {kind} {name!r} cannot be told from {other}. "
@@ -101,7 +101,7 @@ def _as_read(spelling: str) -> str:
 
 
 def _by_spelling(names: Sequence[Hashable]) -> dict[str, int]:
-    exact = {str(name): position for position, name in enumerate(names)}
+    exact = {spelt(name): position for position, name in enumerate(names)}
     return {_as_read(spelling): position for spelling, position in exact.items()} | exact
 
 

@@ -26,13 +26,13 @@ def read_policy(path: Any, mdp: MDP, *, normalize: bool = False) -> Policy:
     """A policy from the columns `state` and `action`, of a file or a frame.
 
     A `probability` column makes it stochastic, and a `step` column, from 0, makes it depend on
-    the step. A terminal state is left out or has a blank action.
+    the step. A state that has ended is left out or has a blank action.
     """
     is_frame = hasattr(path, "columns")
     table = frame_table(path, POLICY) if is_frame else read_table(path, POLICY)
     table.refuse_problems()
     state = _states(table, mdp.states)
-    acts = (state < 0) | ~mdp.terminal[state] | ~is_blank(table.cells["action"])
+    acts = (state < 0) | ~mdp.ended[state] | ~is_blank(table.cells["action"])
     table, state = table.only(acts), state[acts]
     pairs = _pairs(table, mdp, state)
     chances = _probabilities(table) if "probability" in table else np.ones(len(table))

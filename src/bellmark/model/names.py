@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import chain
 from numbers import Real
@@ -149,7 +150,7 @@ def _are_plain(names: Sequence[Any]) -> bool:
         if any(kind is list or issubclass(kind, np.generic | np.ndarray) for kind in others):
             return False
         if kinds != {tuple}:
-            names = [name for name in names if type(name) is tuple]
+            names = [name for name in names if isinstance(name, tuple)]
         names = list(chain.from_iterable(names))
     return True
 
@@ -168,7 +169,22 @@ def plain_name(name: Any) -> Any:
     """A name with Python's numbers for NumPy's, and tuples for lists."""
     if isinstance(name, np.generic | np.ndarray):
         name = name.tolist()
+    if isinstance(name, tuple) and hasattr(name, "_make"):
+        return name._make(map(plain_name, name))
     return tuple(map(plain_name, name)) if type(name) in (list, tuple) else name
+
+
+def spelt(name: Any, write: Callable[[Any], str] = str) -> str:
+    """A name as a table has it. Sets are sorted: their own order differs between processes."""
+    text = write(name)
+    if "frozenset({" not in text:
+        return text
+    if isinstance(name, frozenset):
+        return "frozenset({" + ", ".join(sorted(spelt(member, repr) for member in name)) + "})"
+    parts = [getattr(name, each.name) for each in fields(name)] if is_dataclass(name) else []
+    for part in name if isinstance(name, tuple) else parts:
+        text = text.replace(repr(part), spelt(part, repr))
+    return text
 
 
 def collect_names(mentions: Sequence[Hashable]) -> tuple[Names, Integers]:
