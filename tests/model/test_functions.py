@@ -142,6 +142,12 @@ def test_states_keep_their_type_and_numpy_numbers_become_plain():
     assert bm.solve(mdp, bm.Discounted(0.5)).start_value == pytest.approx(2.5)
 
 
+def test_numpy_numbers_become_plain_inside_a_named_tuple():
+    after = Shelf(np.int64(1), np.float64(2), "on")
+    mdp = bm.from_function(lambda _: [(0, after, 1, 0)], Shelf(0, 0.0, "on"))
+    assert repr(mdp.states[1]) == "Shelf(stock=1, price=2.0, mode='on')"
+
+
 class Move(enum.Enum):
     ON = 1
 
@@ -206,6 +212,18 @@ def test_runaways_and_exceptions(outcomes, message, jitted, monkeypatch, request
     with pytest.raises(bm.ModelError, match=message) as caught:
         bm.from_function(numba.njit(outcomes) if jitted else outcomes, (0, 0), max_states=1000)
     assert isinstance(caught.value.__cause__, ZeroDivisionError) == (outcomes is dividing)
+
+
+def test_a_compiled_function_cannot_read_past_an_array(compiled_only):
+    prices = np.array([3.0, 2.0])
+
+    @numba.njit
+    def outcomes(state):
+        if state < 3:
+            yield 0, state + 1, 1.0, prices[state]
+
+    with pytest.raises(bm.ModelError, match="In state 2, outcomes raised IndexError"):
+        bm.from_function(outcomes, 0)
 
 
 def test_max_states_is_exact():

@@ -1,8 +1,8 @@
 """Run the search in compiled code, for a function under `numba.njit`."""
 
-import inspect
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numba
@@ -19,13 +19,22 @@ from bellmark.model.word_table import WordTable, example_of, new_texts
 _compiled_search = calling_kernel(search)
 
 
+@cache
+def checking_bounds(outcomes: Any) -> Any:
+    """A copy that raises `IndexError`, where Numba would read whatever lies past an array's end.
+
+    It also leaves out Numba's disk cache: compiled code cannot call a generator loaded from there.
+    """
+    options = {**outcomes.targetoptions}
+    if options.get("boundscheck") is None:
+        options["boundscheck"] = True
+    return numba.jit(outcomes.py_func, locals=outcomes.locals, **options)
+
+
 class CompiledSearcher:
     """Cannot be made where the function or its types do not suit compiled code."""
 
     def __init__(self, outcomes: Any, starts: Sequence[Hashable]) -> None:
-        if outcomes.stats.cache_path and inspect.isgeneratorfunction(outcomes.py_func):
-            # Compiled code cannot call a generator that Numba has loaded from its cache.
-            outcomes = numba.jit(outcomes.py_func, locals=outcomes.locals, **outcomes.targetoptions)
         state, action = _examples(outcomes, starts)
         texts = new_texts() if "" in leaves((state, action)) else None
         self.outcomes = outcomes

@@ -29,6 +29,8 @@ Outcomes = Callable[[Any], Iterable[Sequence[Any]] | None]
 _FIRST_ROOM, _AMPLE_ROOM, _QUICK_SECONDS = 256, 2**14, 0.05
 # At the peak of a build, roughly.
 _BYTES_PER_OUTCOME, _BYTES_PER_RUN, _BYTES_PER_STATE = 45, 60, 100
+# The rest is for other programs, and for the page that passes the limit.
+_SHARE_OF_MEMORY = 0.75
 
 
 def from_function(
@@ -50,7 +52,7 @@ def from_function(
     if not isinstance(max_states, int | float | np.integer) or not max_states >= 1:
         raise ModelError(f"max_states is {max_states!r}. Give a number of at least 1.")
     starts, chances = _starts(start, normalize)
-    searcher = _searcher(outcomes, starts)
+    outcomes, searcher = _searcher(outcomes, starts)
     with _young_garbage_only():
         found = _explore(outcomes, searcher, np.inf if minimize else -np.inf, max_states)
         draft, positions = _draft(found, *searcher.names())
@@ -96,15 +98,17 @@ def _starts(start: Any, normalize: bool) -> tuple[list[Any], Floats]:
     return [state for state, p in zip(given, chances, strict=True) if p], chances[chances > 0]
 
 
-def _searcher(outcomes: Outcomes, starts: list[Any]) -> Searcher:
+def _searcher(outcomes: Outcomes, starts: list[Any]) -> tuple[Outcomes, Searcher]:
+    """The function as it is run, and what runs it."""
     if is_jitted(outcomes):
-        from bellmark.model.compiled_search import CompiledSearcher
+        from bellmark.model.compiled_search import CompiledSearcher, checking_bounds
 
+        outcomes = checking_bounds(outcomes)
         # Numba refuses in many ways. The plain search then calls the compiled function, and
         # reports whatever is wrong with it.
         with contextlib.suppress(Exception):
-            return CompiledSearcher(outcomes, starts)
-    return PlainSearcher(outcomes, starts)
+            return outcomes, CompiledSearcher(outcomes, starts)
+    return outcomes, PlainSearcher(outcomes, starts)
 
 
 def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: int) -> Page:
@@ -135,7 +139,7 @@ def _explore(outcomes: Outcomes, searcher: Searcher, barred: float, max_states: 
             )
         if tally[STATES] > max_states or tally[ENDINGS] > max_states:
             raise _too_many(max_states, latest)
-        if needed > memory:
+        if needed > _SHARE_OF_MEMORY * memory:
             raise ModelError(
                 f"The model would not fit in memory: it has {tally[STATES]:,} states and "
                 f"{transitions:,} transitions so far. A recent state is {brief(latest)}. "
