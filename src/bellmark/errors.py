@@ -41,5 +41,9 @@ class NotConverged(BellmarkError):
         return str(self.args[0])
 
 
+class Diverged(BellmarkError):
+    """A learner's values grew without bound."""
+
+
 class LossyWrite(UserWarning):
     """A file was written, but its format cannot hold all of the model."""

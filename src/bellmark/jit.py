@@ -1,17 +1,20 @@
 """The one place that configures Numba."""
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
 
 def _digest() -> str:
@@ -62,6 +65,30 @@ def calling_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small piece of a kernel, compiled into each caller."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+_METHODS: dict[str, dict[type, Any]] = {}
+
+
+def with_methods(cls: Class) -> Class:
+    """Let kernels call a named tuple's public methods. They are compiled into each caller."""
+    for name, method in vars(cls).items():
+        if isinstance(method, FunctionType) and not name.startswith("_"):
+            if name not in _METHODS:
+                _dispatch(method, _METHODS.setdefault(name, {}))
+            _METHODS[name][cls] = method
+    return cls
+
+
+def _dispatch(method: FunctionType, by_class: dict[type, Any]) -> None:
+    """Numba reads the parameters from this one, so methods of one name must have the same."""
+
+    @functools.wraps(method)
+    def find(own: Any, *_: Any) -> Any:
+        return by_class.get(own.instance_class)
+
+    options = {"forceinline": True, **_OPTIONS}
+    overload_method(numba.types.BaseNamedTuple, method.__name__, jit_options=options)(find)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

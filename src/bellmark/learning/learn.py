@@ -1,0 +1,171 @@
+"""The one driver of all learners."""
+
+import contextlib
+import copy
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bellmark.errors import ModelError
+from bellmark.learning.episodes import EPISODES, STEPS
+from bellmark.learning.grading import error_from, exact_answer, gap_to
+from bellmark.learning.learner import Learner
+from bellmark.learning.memory import Memory
+from bellmark.learning.rates import require_count
+from bellmark.learning.run import Run
+from bellmark.learning.staging import open_stages
+from bellmark.learning.trial_runner import Course, run_course
+from bellmark.model.criteria import Average, Criterion, Horizon, Reach
+from bellmark.model.stage import ModelStage
+from bellmark.threads import LARGEST_SHARE, spread
+
+# Is told the share of the work that is done.
+Progress = Callable[[float], None]
+
+MOST_RUNS = MOST_CHECKPOINTS = 1_000_000
+
+
+def learn(
+    world: Any,
+    learner: Learner,
+    criterion: Criterion,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    runs: int = 1,
+    seed: int = 0,
+    episode_limit: int | None = None,
+    checkpoints: int = 20,
+    policy: Any = None,
+    minimize: bool | None = None,
+    every_episode: bool = False,
+    progress: Progress | None = None,
+) -> Run:
+    """Learn from experience alone, in independent runs of so many `steps` or `episodes` each.
+
+    `world` is an `MDP`, a `Simulator` or a Gymnasium environment. With `policy`, its values are
+    learned; otherwise the best policy is. An episode is cut at `episode_limit`, which is never
+    taken for its end. On an `MDP`, each checkpoint is graded against the exact answer; 0 turns that
+    off. `every_episode` keeps each episode's return and length. Ctrl-C gives what has been learned.
+    """
+    _require_fit(learner, criterion, policy)
+    if require_count("runs", runs, 1) > MOST_RUNS:
+        raise ModelError(f"runs is {runs:,}, and the most is {MOST_RUNS:,}.")
+    seeds = np.random.SeedSequence(require_count("seed", seed, 0)).spawn(int(runs))
+    stages = open_stages(world, criterion, seeds, getattr(learner, "exploring_starts", False))
+    if minimize is None:
+        minimize = stages[0].minimize and not isinstance(criterion, Reach)
+    memories = [
+        Memory(stage, {"stream": own.generate_state(1, np.uint64)})
+        for stage, own in zip(stages, seeds, strict=True)
+    ]
+    limit = None if episode_limit is None else require_count("episode_limit", episode_limit, 1)
+    run = Run(learner, criterion, policy, bool(minimize), int(seed), limit, every_episode, memories)
+    return _advance(run, steps, episodes, checkpoints, progress)
+
+
+def resume(
+    run: Run,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    checkpoints: int = 20,
+    progress: Progress | None = None,
+) -> Run:
+    """A run that goes on from where this one stopped, as if it never had. This one is unchanged."""
+    if not isinstance(run, Run):
+        raise ModelError(f"Give resume the result of learn, not a {type(run).__name__}.")
+    memories = [
+        Memory(memory.stage.copy(), copy.deepcopy(memory.arrays)) for memory in run.memories
+    ]
+    return _advance(replace(run, memories=memories), steps, episodes, checkpoints, progress)
+
+
+def _require_fit(learner: Learner, criterion: Criterion, policy: Any) -> None:
+    if not isinstance(learner, Learner):
+        raise ModelError(f"The learner is {learner!r}. Give one such as QLearning().")
+    name = type(learner).__name__
+    if not isinstance(criterion, Criterion) or isinstance(criterion, Horizon):
+        raise ModelError(
+            f"The criterion is {criterion!r}. Learners take Discounted(0.99), Total(), Reach(...) "
+            "or Average(). To cut episodes short, give episode_limit."
+        )
+    if isinstance(criterion, Average) and not learner.is_differential:
+        raise ModelError(f"{name} has no form for Average(). Use QLearning, Sarsa or TD.")
+    if policy is None and not learner.controls:
+        raise ModelError(f"{name} learns the values of a given policy. Pass it as policy=.")
+    if policy is not None and not learner.predicts:
+        raise ModelError(
+            f"{name} finds its own policy. To predict a given one, use TD or MonteCarlo."
+        )
+
+
+def _advance(
+    run: Run, steps: int | None, episodes: int | None, checkpoints: int, progress: Progress | None
+) -> Run:
+    if (steps is None) == (episodes is None):
+        raise ModelError("Give one budget for each run: steps= or episodes=.")
+    unit, name = (EPISODES, "episodes") if steps is None else (STEPS, "steps")
+    budget = require_count(name, episodes if steps is None else steps, 1)
+    parts = min(max(require_count("checkpoints", checkpoints, 0), 1), budget, MOST_CHECKPOINTS)
+    stage, memories, grade = run.memories[0].stage, run.memories, None
+    if unit == EPISODES and not (stage.can_end or run.episode_limit):
+        raise ModelError("This model's episodes never end. Give steps=, or an episode_limit.")
+    # Faults in the learner or its policies show before any solving.
+    stage.world()
+    run.learner.plan(memories[0], run.setting)
+    if checkpoints and isinstance(stage, ModelStage):
+        run.exact = run.exact or exact_answer(stage, run.criterion, run.policy, run.minimize)
+        grade = gap_to(run.exact) if run.policy is None else error_from(run.exact)
+    done, stop, lock = 0, threading.Event(), threading.Lock()
+
+    def advance(units: int) -> None:
+        nonlocal done
+        if progress is not None:
+            with lock:
+                done += units
+                progress(done / (budget * len(memories)))
+
+    marks = [budget * part // parts for part in range(1, parts + 1)]
+    limits = run.episode_limit or 0, run.every_episode, unit, marks
+    course = Course(run.learner, run.setting, *limits, grade, stop, advance)
+
+    def run_some(first: int, last: int) -> None:
+        try:
+            for memory in memories[first:last]:
+                run_course(memory, course)
+        except BaseException:
+            stop.set()
+            raise
+
+    with _stopping_on_interrupt(stop):
+        in_parallel = stage.is_compiled and len(memories) > 1
+        spread(run_some, len(memories), in_parallel * len(memories) * LARGEST_SHARE)
+    run.interrupted = stop.is_set()
+    if run.interrupted:
+        warnings.warn("Stopped early. The run holds what was learned so far.", stacklevel=3)
+    return run
+
+
+@contextlib.contextmanager
+def _stopping_on_interrupt(stop: threading.Event) -> Iterator[None]:
+    """The first Ctrl-C lets each loop finish its step. A second does what it would have done."""
+    before = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(before):
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, before)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

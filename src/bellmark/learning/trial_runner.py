@@ -1,0 +1,106 @@
+"""Take one run forward, in calls of its compiled loop that are short enough for Ctrl-C."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellmark.errors import Diverged
+from bellmark.jit import calling_kernel
+from bellmark.learning.episodes import EPISODES, LAST_EPISODE, LAST_STEP, LOGGED, STEPS, Trial
+from bellmark.learning.grading import Grade
+from bellmark.learning.learner import Learner, Setting
+from bellmark.learning.memory import Memory
+
+CALL_SECONDS = 0.05
+FIRST_CALL_STEPS, MOST_CALL_STEPS = 4096, 2**22
+PAGE_EPISODES = 2**15
+LARGEST_VALUE = 1e150
+
+# The columns of the array "checkpoints".
+AT_STEP, AT_EPISODE, GRADE, MEAN_RETURN, MEAN_LENGTH = range(5)
+
+
+class Course(NamedTuple):
+    """What all runs of one call are to do."""
+
+    learner: Learner
+    setting: Setting
+    episode_limit: int
+    every_episode: bool
+    # STEPS or EPISODES, and how many more of them there are at each checkpoint.
+    unit: int
+    marks: list[int]
+    grade: Grade | None
+    stop: threading.Event
+    # Is told how many more units are done.
+    advance: Callable[[int], None]
+
+
+@cache
+def _uncached(loop: Any) -> Any:
+    return calling_kernel(loop.py_func)
+
+
+def run_course(memory: Memory, course: Course) -> None:
+    counts, unit = memory.counts, course.unit
+    pages = np.empty(PAGE_EPISODES), np.empty(PAGE_EPISODES, np.int64)
+    carried = memory.arrays["stream"], counts, memory.array("earned", 1)
+    trial = Trial(*carried, *pages, course.episode_limit, course.setting.sign)
+    origin, size = int(counts[unit]), FIRST_CALL_STEPS
+    for mark in course.marks:
+        totals, before = np.zeros(2), counts[:2].copy()
+        while counts[unit] < origin + mark and not course.stop.is_set():
+            began, (steps, _), done = perf_counter(), counts[:2].tolist(), int(counts[unit])
+            counts[LAST_STEP] = min(steps + size, origin + mark) if unit == STEPS else steps + size
+            counts[LAST_EPISODE], counts[LOGGED] = origin + mark if unit == EPISODES else -1, 0
+            try:
+                _call(memory, course, trial)
+            except KeyboardInterrupt:
+                course.stop.set()
+            _log(memory, course, trial, totals)
+            course.advance(int(counts[unit]) - done)
+            pace = (counts[STEPS] - steps) / (perf_counter() - began)
+            size = int(np.clip(pace * CALL_SECONDS, 16, min(32 * size, MOST_CALL_STEPS)))
+        if counts[STEPS] > before[STEPS]:
+            _record(memory, course, totals, int(counts[EPISODES] - before[EPISODES]))
+    # What is left of the last call's limits must not make two equal runs differ.
+    counts[[LAST_STEP, LAST_EPISODE, LOGGED]] = 0
+    # The last step may have met more of the world, or an error in it.
+    memory.stage.world()
+    course.learner.plan(memory, course.setting)
+
+
+def _call(memory: Memory, course: Course, trial: Trial) -> None:
+    world = memory.stage.world()
+    loop, arguments = course.learner.plan(memory, course.setting)
+    (loop if memory.stage.is_cacheable else _uncached(loop))(world, trial, *arguments)
+    values = memory.arrays["values"]
+    if not max(values.max(), -values.min()) < LARGEST_VALUE:
+        raise Diverged(
+            f"{type(course.learner).__name__} diverged within {trial.counts[STEPS]:,} steps: its "
+            "values grew without bound. Lower its step size or trace decay, or use a discount."
+        )
+
+
+def _log(memory: Memory, course: Course, trial: Trial, totals: np.ndarray) -> None:
+    logged = trial.counts[LOGGED]
+    for place, (name, page) in enumerate([("returns", trial.returns), ("lengths", trial.lengths)]):
+        # Summing in order gives the same digits wherever the calls happen to end.
+        totals[place] = np.append(totals[place], page[:logged]).cumsum()[-1]
+        if course.every_episode:
+            last = int(trial.counts[EPISODES])
+            kept = memory.array(f"every_{name}", 1 << last.bit_length(), page.dtype)
+            kept[last - logged : last] = page[:logged]
+
+
+def _record(memory: Memory, course: Course, totals: np.ndarray, episodes: int) -> None:
+    grade = np.nan
+    if course.grade is not None:
+        grade = course.grade(memory.arrays["values"], float(memory.array("gain", 1)[0]))
+    means = totals / episodes if episodes else [np.nan] * 2
+    row = [*memory.counts[:2], grade, *means]
+    memory.arrays["checkpoints"] = np.append(memory.array("checkpoints", 0), row)
