@@ -11,6 +11,7 @@ from .formats.models import write as write
 from .formats.state_tables import read_policy as read_policy
 from .formats.state_tables import read_start as read_start
 from .formats.state_tables import read_values as read_values
+from .formats.to_gymnasium import to_gymnasium as to_gymnasium
 from .learning.double_q_learning import DoubleQLearning as DoubleQLearning
 from .learning.dyna_q import DynaQ as DynaQ
 from .learning.expected_sarsa import ExpectedSarsa as ExpectedSarsa
@@ -28,6 +29,8 @@ from .learning.rates import Exponential as Exponential
 from .learning.rates import Linear as Linear
 from .learning.run import Run as Run
 from .learning.sarsa import Sarsa as Sarsa
+from .learning.simulation import Episodes as Episodes
+from .learning.simulation import simulate as simulate
 from .learning.td import TD as TD
 from .model.builders import from_arrays as from_arrays
 from .model.builders import from_pairs as from_pairs
@@ -41,6 +44,7 @@ from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .model.returns import discounted_return as discounted_return
 from .model.returns import returns as returns
+from .model.simulator import Simulator as Simulator
 from .planning.break_even import BreakEven as BreakEven
 from .planning.explanation import Explanation as Explanation
 from .planning.explanation import explain as explain
@@ -49,3 +53,6 @@ from .planning.solution import Solution as Solution
 from .planning.solve import evaluate as evaluate
 from .planning.solve import greedy as greedy
 from .planning.solve import solve as solve
+from .show.plots import plot as plot
+from .storage.files import load as load
+from .storage.files import save as save
