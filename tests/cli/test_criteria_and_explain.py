@@ -55,6 +55,7 @@ def test_a_named_reward(reference):
     [
         ("solve machine.csv --total --average", "different criteria"),
         ("solve machine.csv --discount 0.9 --reach new", "different criteria"),
+        ("solve machine.csv --discount 1 --average", "different criteria"),
         ("solve machine.csv --reach borken", "Did you mean 'broken'"),
         ("solve machine.csv --until broken --maximize", "No total is defined in states 'new'"),
         ("explain machine.csv", "Give a criterion"),

@@ -213,3 +213,52 @@ def test_the_protocol_benchmarks(reference):
         own = bm.evaluate(mdp, solution, criterion)
         assert holds(solution.start_bounds, float(query["value"])), query
         assert own.start_value == pytest.approx(float(query["value"]), rel=2e-6)
+
+
+def two_wells(count, left, right):
+    """A walk that drifts to whichever end is nearer, and so hardly ever crosses the middle."""
+    rows = []
+    for at in range(count):
+        up, paid = (0.3, left) if at < count / 2 else (0.7, right)
+        rows += [(at, 0, min(at + 1, count - 1), up, paid), (at, 0, max(at - 1, 0), 1 - up, paid)]
+    return model(rows)
+
+
+def test_what_mixes_too_slowly_to_prove_is_an_error_and_no_answer():
+    assert bm.solve(two_wells(40, 0, 1), bm.Average()).value(0) == pytest.approx(0.5)
+    with pytest.raises(bm.NotConverged) as stopped:
+        bm.solve(two_wells(120, 0, 1), bm.Average())
+    assert 0 <= stopped.value.lower[0] <= 0.5 <= stopped.value.upper[0] <= 1
+    with pytest.raises(bm.NotConverged, match="gains or loses"):
+        bm.solve(two_wells(120, -1, 2), bm.Total())
+
+
+def test_shares_and_biases_of_slow_chains_are_right_or_missing():
+    assert bm.explain(two_wells(60, 0, 1), bm.Average()).shares[30:].sum() == pytest.approx(0.5)
+
+    def uphill(count):
+        moves = [
+            (at, 0, to, p, 1)
+            for at in range(count)
+            for to, p in [(at + 1, 0.3), (max(at - 1, 0), 0.7)]
+        ]
+        return model(moves, start=0)
+
+    solution = bm.solve(uphill(40), bm.Total())
+    assert bm.explain(solution).visits.sum() == pytest.approx(solution.start_value)
+    assert np.isnan(bm.solve(uphill(100), bm.Average()).bias[0])
+
+
+def test_greedy_leaves_an_endless_loss_and_rests_where_that_is_better():
+    trap = model([("a", "stay", "a", 1, -1), ("a", "go", "a", 0.5, -1), ("a", "go", "b", 0.5, -1)])
+    assert bm.greedy(trap, bm.evaluate(trap, {"a": "stay"}, bm.Total()), bm.Total())["a"] == "go"
+    toll = model([("a", "go", "b", 1, -5), ("a", "wait", "a", 1, 0)])
+    assert bm.greedy(toll, bm.evaluate(toll, {"a": "go"}, bm.Total()), bm.Total())["a"] == "wait"
+    dead_end = bm.read(CASES / "g1_dead_end.csv")
+    assert bm.greedy(dead_end, bm.solve(dead_end, bm.Total()).values, bm.Total())[0] == 1
+
+
+def test_a_cycle_with_a_sure_exit_does_not_make_all_its_states_sure():
+    rows = [(0, "win", "goal", 1, 0), (0, "over", 1, 1, 0)]
+    mdp = model([*rows, (1, "risk", 0, 0.5, 0), (1, "risk", 1, 0.5, 0, True)])
+    assert bm.solve(mdp, bm.Reach("goal")).value(1) == pytest.approx(0.5)

@@ -115,3 +115,12 @@ def test_a_slippery_lake_whose_best_policy_takes_astronomically_long():
     solution = bm.solve(mdp, bm.Total())
     assert solution.start_value == pytest.approx(bm.solve(mdp, bm.Reach(3599)).start_value)
     assert bm.solve(mdp, bm.Discounted(1 - 1e-6)).start_value < solution.start_bounds[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_average_whose_policies_have_many_classes(seed):
+    rng, here = np.random.default_rng(seed), np.arange(900)
+    steps = (here + rng.choice([-1, 1, -30, 30], (2, 2, 900))) % 900
+    mdp = from_moves(*[(rng.integers(-1, 2, 900), [(a, 0.6), (b, 0.4)]) for a, b in steps])
+    by_program = bm.solve(mdp, bm.Average(), "linear_programming")
+    assert bm.solve(mdp, bm.Average()).gain == pytest.approx(by_program.gain)

@@ -27,8 +27,9 @@ class Asked:
     all_steps: bool | None = None
 
     def __post_init__(self) -> None:
+        is_total = self.discount == 1 and (self.total or bool(self.until))
         kinds = {
-            "--discount": self.discount not in (None, 1) and self.steps is None,
+            "--discount": self.discount is not None and self.steps is None and not is_total,
             "--horizon": self.steps is not None,
             "--until" if self.until else "--total": self.total or bool(self.until),
             "--reach": bool(self.reach),
@@ -37,7 +38,7 @@ class Asked:
         given = [option for option, is_given in kinds.items() if is_given]
         if len(given) > 1:
             raise ModelError(f"{given[0]} and {given[1]} are different criteria. Give one.")
-        if not given and self.discount is None:
+        if not given:
             raise ModelError(
                 "Give a criterion: --discount 0.95, --horizon 12, --total, --until GOAL, "
                 "--reach GOAL or --average."

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from bellmark.model.names import Names
+from bellmark.model.names import Names, spelt
 from bellmark.worlds.settings import read_value
 
 _PUNCTUATION = re.compile(r"""[\s()\[\]'"]""")
@@ -24,7 +24,7 @@ def find_state(typed: str, states: Names) -> int | None:
         return position
     if "," in typed and (position := states.find(read_value(typed))) is not None:
         return position
-    spellings = list(map(str, states))
+    spellings = list(map(spelt, states))
     if typed in spellings:
         return spellings.index(typed)
     if "," not in typed:

@@ -89,7 +89,10 @@ def break_even(solution: Solution, base: Evaluation, state: Any, action: Any) ->
             down = min(down, _room(sign * lead, -sign * slope))
             up = min(up, _room(sign * lead, sign * slope))
     current = float(mdp.pair_reward[pair])
-    return BreakEven(state, action, current, current - down, current + up, solution.minimize)
+    low, high = (
+        end * (abs(end) > FLAT * abs(current)) + 0.0 for end in (current - down, current + up)
+    )
+    return BreakEven(state, action, current, low, high, solution.minimize)
 
 
 def _paying(mdp: MDP, rewards: Floats) -> MDP:

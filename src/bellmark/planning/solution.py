@@ -85,7 +85,7 @@ class Evaluation:
     @cached_property
     def bias(self) -> Floats:
         """Under `Average`, what each state collects in all beyond its gain. It has no bounds."""
-        return frozen(0 + self._sign * self._average().bias)
+        return frozen(0 + self._sign * self._average().trusted_bias)
 
     def _average(self) -> AverageAnswer:
         if not isinstance(self._proof, AverageAnswer):

@@ -169,13 +169,20 @@ def _greedy_undiscounted(
 ) -> Policy:
     sign, held = -1.0 if minimize else 1.0, None
     if not (isinstance(given, Evaluation) and given.mdp.states == mdp.states):
-        values, gain = _values_of(mdp, given, "values"), np.zeros(len(mdp.states))
+        values, gain = _maybe_infinite(mdp, given), np.zeros(len(mdp.states))
     else:
         is_average = isinstance(criterion, Average) and isinstance(given.criterion, Average)
         values, gain = (given.bias, given.gain) if is_average else (given.values, 0 * mdp.start)
         held = given.policy.on(mdp).choices if given.policy.is_deterministic else None
     choices = entry.improve(mdp, criterion, minimize, sign * values, sign * gain, held)
     return Policy.from_table(mdp, choices)
+
+
+def _maybe_infinite(mdp: MDP, given: Any) -> Floats:
+    if not isinstance(given, np.ndarray) or given.dtype != float:
+        return _values_of(mdp, given, "values")
+    finite = _values_of(mdp, np.where(np.isinf(given), 0, given), "values")
+    return np.where(np.isinf(given), given, finite)
 
 
 def _rough_values(mdp: MDP, criterion: Criterion, initial: Any) -> Floats:

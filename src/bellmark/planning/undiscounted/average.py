@@ -45,6 +45,13 @@ class AverageAnswer(Answer):
     bias: Floats
     # The size of the numbers that each bias is the sum of.
     scale: Floats
+    # About how far off each bias may be.
+    doubt: Floats
+
+    @property
+    def trusted_bias(self) -> Floats:
+        """NaN where runs take too long for it to be found."""
+        return np.where(self.doubt <= 1e-4 * self.scale.max() + 1e-280, self.bias, np.nan)
 
     @property
     def keeps_gain(self) -> Flags:
@@ -107,12 +114,18 @@ class _Gain:
             unpaid = problem.with_rewards(np.zeros(len(usable)))
             staying = np.where(within.choices >= 0, within.choices, first_pairs(problem, usable))
             stopping = Stopping(unpaid, usable, blocks, cycles, stops, staying)
-            self.certificate, failure = stopping.with_certainties().solve(
-                _quietly(search.tolerance) if self.failure else search.automatic
+            self.certificate, failure = (
+                stopping.with_sure_winners()
+                .with_certainties()
+                .solve(_quietly(search.tolerance) if self.failure else search.automatic)
             )
+            # No gain lies outside those of the components, and the 0 of an end.
+            for numbers in self.certificate[:3]:
+                np.clip(numbers, min(within.lower.min(), 0), max(within.upper.max(), 0), numbers)
             self.failure = self.failure or failure
-        # The default asks for no more than rounding allows.
-        if not (search.tolerance.is_default or search.tolerance.admits(*self.certificate[1:3])):
+        if search.tolerance.admits(*self.certificate[1:3]):
+            self.failure = None
+        elif not search.tolerance.is_default:
             self.failure = self.failure or ROUNDING_LIMIT
 
 
@@ -126,10 +139,10 @@ def solve_average(problem: Problem, search: Search, initial: Floats | None = Non
     blocks = strong_components(problem, everything)
     gain = _Gain(problem, everything, blocks, search, initial)
     certificate = gain.certificate
-    answer = AverageAnswer(certificate, gain.failure, problem, *np.zeros((2, problem.state_count)))
+    answer = AverageAnswer(certificate, gain.failure, problem, *np.zeros((3, problem.state_count)))
     if gain.failure:
         return answer
-    bias, choices = _most_bias(gain, answer.keeps_gain)
+    bias, doubt, choices = _most_bias(gain, answer.keeps_gain)
     if not np.array_equal(choices, certificate.choices):
         # What passed for ties could have cost some gain, so the policy gets a proof of its own.
         chosen, quietly = pair_flags(problem, choices), _quietly(search.tolerance)
@@ -143,13 +156,13 @@ def solve_average(problem: Problem, search: Search, initial: Floats | None = Non
         if not (own.failure or misses.any()):
             certificate = certificate._replace(lower=lower, choices=choices)
         else:
-            bias, _ = _most_bias(gain, pair_flags(problem, certificate.choices))
+            bias, doubt, _ = _most_bias(gain, pair_flags(problem, certificate.choices))
     scale = np.abs(bias) + np.abs(gain.within.relative[:-1]) + smallest_reward(problem)
-    return replace(answer, certificate=certificate, bias=bias, scale=scale)
+    return replace(answer, certificate=certificate, bias=bias, scale=scale, doubt=doubt)
 
 
-def _most_bias(gain: _Gain, usable: Flags) -> tuple[Floats, Choices]:
-    """The greatest bias among policies of these pairs that earn the gain, and one with it."""
+def _most_bias(gain: _Gain, usable: Flags) -> tuple[Floats, Floats, Choices]:
+    """The greatest bias of these pairs' policies with the gain, its doubt, and one with it."""
     problem, blocks, within = gain.problem, gain.blocks, gain.within
     values, lower, _, _ = gain.certificate
     stays = (within.choices >= 0) & (within.upper >= lower)
@@ -162,10 +175,11 @@ def _most_bias(gain: _Gain, usable: Flags) -> tuple[Floats, Choices]:
         problem.with_rewards(of_pairs(problem, -relative)), critical.cycles, quietly
     )
     settled = shifts.choices >= 0
+    doubt = np.full(len(values), (shifts.upper - shifts.lower).max())
     leaders = critical.cycles.leader[settled]
     if gain.is_one_component and (leaders == leaders[0]).all():
         ways = first_pairs(problem, critical.tight & usable)
-        return relative + shifts.middle[settled][0], np.where(settled, shifts.choices, ways)
+        return relative + shifts.middle[settled][0], doubt, np.where(settled, shifts.choices, ways)
 
     # Rewards are measured against the relative values, so that those cycles are crossed for free.
     rewards = critical.advantage - of_pairs(problem, values)
@@ -174,5 +188,5 @@ def _most_bias(gain: _Gain, usable: Flags) -> tuple[Floats, Choices]:
     stopping = Stopping(
         problem.with_rewards(rewards), usable, blocks, critical.cycles, stops, shifts.choices
     )
-    (totals, _, _, choices), _ = stopping.solve(_quietly(tolerance_from(None, None)))
-    return relative + totals, choices
+    (totals, least, most, choices), _ = stopping.solve(_quietly(tolerance_from(None, None)))
+    return relative + totals, doubt + (most - least), choices

@@ -184,9 +184,12 @@ def _reopen(work: _Pruning, states: Indices) -> int:
 def doomed_states(
     problem: Problem, usable: Flags, blocks: Blocks, havens: Flags, cycles: Components | None = None
 ) -> tuple[Flags, Flags]:
-    """The states that cannot surely reach a haven or the end, and the pairs that avoid them."""
+    """The states that cannot surely reach a haven or the end, and the pairs that avoid them.
+
+    Either `blocks` are those of just the usable pairs, or `cycles` are their end components.
+    """
     doomed = np.zeros(problem.state_count, np.bool_)
-    if not _has_trap(problem, usable, blocks, havens):
+    if cycles is None and not _has_trap(problem, usable, blocks, havens):
         return doomed, usable
     cycles, index = cycles or end_components(problem, usable, blocks), arrivals(problem, usable)
     exits = np.bincount(cycles.leader[index.owner[usable & ~cycles.inside]], minlength=len(doomed))

@@ -17,6 +17,7 @@ from bellmark.planning.undiscounted.graph import (
     attract,
     first_pairs,
     of_pairs,
+    pair_flags,
     strong_components,
 )
 from bellmark.planning.undiscounted.iteration import Search
@@ -94,16 +95,21 @@ def improve(
     worth = np.nan_to_num(task.action_values(values), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
     worth[~_ties(problem, expected(problem, gain), expected(problem, np.abs(gain)))] = -np.inf
     sizes = np.abs(np.append(np.where(np.isfinite(values), values, 0), 0))
-    best = _ties(problem, worth, action_values(problem.with_rewards(np.abs(problem.reward)), sizes))
-    choices = first_pairs(problem, best)
-    ended = attract(problem, best, np.append(task.stopped, not task.must_arrive), choices)
-    idle = best & (signs_of(problem) == 0) & of_pairs(problem, ~ended & (values <= 0))
-    rests = first_pairs(
-        problem, end_components(problem, idle, strong_components(problem, idle)).inside
-    )
-    choices = np.where(rests >= 0, rests, choices)
-    attract(problem, best, ended | (rests >= 0), choices)
-    return choices if held is None else np.where(best[held], held, choices)
+    ties = _ties(problem, worth, action_values(problem.with_rewards(np.abs(problem.reward)), sizes))
+    best = ties.copy()
+    if held is not None:
+        best_held = best[held] & (values > -np.inf)
+        best &= pair_flags(problem, held) | of_pairs(problem, ~best_held)
+    choices, idle = first_pairs(problem, best), ties & (signs_of(problem) == 0)
+    placed = np.append(task.stopped, not task.must_arrive)
+    # To rest for 0 beats a value under 0. It only ties with one of 0, so a way to the end is first.
+    for may_rest in (values < -BIAS_ACCURACY * sizes.max()) & (not task.must_arrive), values <= 0:
+        resting = idle & of_pairs(problem, may_rest & ~placed[:-1])
+        cycles = end_components(problem, resting, strong_components(problem, resting))
+        rests = first_pairs(problem, cycles.inside)
+        choices, placed[:-1] = np.where(rests >= 0, rests, choices), placed[:-1] | (rests >= 0)
+        placed[:-1] = attract(problem, best, placed, choices)
+    return choices
 
 
 def _ties(problem: Problem, scores: Floats, sizes: Floats) -> Flags:

@@ -14,7 +14,8 @@ from bellmark.planning.backup import SteadyBackup
 from bellmark.planning.certificate import require_finite
 from bellmark.planning.methods import Greedy, MethodFailed, ValueIteration
 from bellmark.planning.problem import UNDERFLOW, Problem
-from bellmark.planning.refinement import advantages
+from bellmark.planning.refinement import NEGLIGIBLE, advantages
+from bellmark.planning.tolerance import ROUNDING_LIMIT
 from bellmark.planning.undiscounted.end_components import Components, end_components
 from bellmark.planning.undiscounted.graph import Blocks, of_pairs, pair_flags, strong_components
 from bellmark.planning.undiscounted.iteration import Search, Stall, begin
@@ -29,7 +30,7 @@ class Gains(NamedTuple):
     # The h above, with a 0 for the end.
     relative: Floats
     choices: Choices
-    # Why the search stopped short, if it did.
+    # Why the bounds miss the tolerance, if they do.
     failure: str | None
 
     @property
@@ -74,26 +75,34 @@ def optimal_gains(
 
 
 def _prove(problem: Problem, starts: Indices, search: Search, values: Floats) -> _Bounds:
+    tolerance, firsts = search.tolerance, problem.first_pair[starts[:-1]]
     lower, upper, choices, failure = _settle(problem, starts, search, values)
-    if failure or search.tolerance.admits(lower, upper):
-        return _Bounds(lower, upper, choices, failure)
-    # A gain lies among the rewards that are collected for ever, so one of 0 can be exact.
-    reward, firsts = problem.sign * problem.reward, problem.first_pair[starts[:-1]]
+    if tolerance.admits(lower, upper):
+        return _Bounds(lower, upper, choices, None)
+    reward = problem.sign * problem.reward
     error = 2 * problem.reward_error if len(problem.reward_error) else 0.0
-    upper = np.minimum(upper, np.maximum.reduceat(reward + error, firsts))
 
-    def raised(lower: Floats, choices: Choices) -> Floats:
+    def least_collected(choices: Choices) -> Floats:
         chosen = pair_flags(problem, choices)
         recurrent = end_components(problem, chosen, strong_components(problem, chosen)).inside
-        least = np.minimum.reduceat(np.where(recurrent, reward - error, np.inf), firsts)
-        return np.maximum(lower, least)
+        return np.asarray(np.minimum.reduceat(np.where(recurrent, reward - error, np.inf), firsts))
 
-    if not search.tolerance.admits(raised(lower, choices), upper):
+    # A gain lies among the rewards that are collected for ever, so one of 0 can be exact.
+    least, most = least_collected(choices), np.maximum.reduceat(reward + error, firsts)
+    upper = np.minimum(upper, most)
+    if not (failure or tolerance.admits(np.maximum(lower, least), upper)):
         # One bound on the rounding served all states. Now only those that are visited count.
         search = search.automatic
         upper = np.minimum(upper, _correct(problem, starts, search, values.copy(), 1).upper)
         lower, _, choices, failure = _correct(problem, starts, search, values, -1)
-    return _Bounds(raised(lower, choices), upper, choices, failure)
+        least = least_collected(choices)
+    lower = np.maximum(lower, least)
+    misses = tolerance.misses(lower, upper)
+    if tolerance.is_default:
+        # Where rewards cancel, it is enough to be narrow beside them.
+        inherited = np.maximum.reduceat(error + 0 * reward, firsts)
+        misses &= upper - lower > 1e-9 * np.maximum(most, -least) + 8 * inherited + NEGLIGIBLE
+    return _Bounds(lower, upper, choices, (failure or ROUNDING_LIMIT) if misses.any() else None)
 
 
 def _correct(
@@ -136,7 +145,9 @@ def _settle(problem: Problem, starts: Indices, search: Search, values: Floats) -
             failure = monitor.exhausted
         stalled = unsettled.any() and stall.detected(span[unsettled].max(), change)
         if stalled and np.any(span > 1000 * wanted):
-            failure = "The iteration stopped gaining ground. Try another method."
+            failure = (
+                "The iteration stopped gaining ground, as it does where runs take too long to mix."
+            )
         if failure or stalled or not unsettled.any():
             error += inherited
             return _Bounds(low - error, high + error, backup.choices, failure)

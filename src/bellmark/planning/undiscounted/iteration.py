@@ -74,6 +74,7 @@ class Relaxed(PolicyIteration):
     anchor: Integers | None = None
     # The span of the last residual, and the share of it that the discount alone left.
     _last_span, _left = np.inf, 0.0
+    _best_span, _setbacks = np.inf, 0
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         problem, evaluator = self.problem, self.evaluator
@@ -87,7 +88,11 @@ class Relaxed(PolicyIteration):
         elif switching < 0.05:
             self.leak = max(self.leak / np.clip(1000 * self._left, 1, 10), SMALL_LEAK)
         share = np.clip(4 * switching, 0.02, 0.1) if switching else 1e-4
-        allowed = max(goal / 2, share * greedy.span) if self.is_rough else 0.0
+        # Rough evaluations can cycle or diverge, so setbacks push them towards the exact kind.
+        self._setbacks = 0 if greedy.span < self._best_span else self._setbacks + 1
+        self._best_span = min(self._best_span, greedy.span)
+        share *= 0.5 ** max(0, self._setbacks - 2)
+        allowed = max(goal / 2, share * self._best_span) if self.is_rough else 0.0
 
         def evaluated(residual: Floats) -> Floats:
             evaluator.pose(greedy.choices, residual, greedy.reachable(allowed), 1 - self.leak)

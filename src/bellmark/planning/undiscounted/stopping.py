@@ -8,7 +8,8 @@ from bellmark.arrays import ROUNDING, Choices, Flags, Floats, unsigned
 from bellmark.jit import kernel
 from bellmark.planning.certificate import Certificate
 from bellmark.planning.problem import Problem, outcome_span, pairs
-from bellmark.planning.undiscounted.end_components import Components
+from bellmark.planning.undiscounted.answer import expected
+from bellmark.planning.undiscounted.end_components import Components, doomed_states
 from bellmark.planning.undiscounted.ending import solve_ending
 from bellmark.planning.undiscounted.graph import Blocks, attract, of_pairs
 from bellmark.planning.undiscounted.iteration import Search
@@ -28,6 +29,23 @@ class Stopping(NamedTuple):
     staying: Choices
     # The states that have no choice but to stop, where those are known.
     certain: Flags | None = None
+
+    def with_sure_winners(self) -> "Stopping":
+        """Where only stops pay, a state that can make sure of the best one has as good as got it.
+
+        `free` must be all of the end components.
+        """
+        problem, usable, blocks, free, (paid, error), staying, _ = self
+        top = max(paid.max(), 0.0 if problem.can_end else -np.inf)
+        best, doubt = paid == top, max((paid + 2 * error).max() - top, 0.0)
+        safe, staying = never_ending(problem, usable) if top > 0 else usable, staying.copy()
+        unsure, safe = doomed_states(problem, safe, blocks, best, free)
+        attract(problem, safe, np.append(best, top == 0), staying)
+        return self._replace(
+            usable=usable & of_pairs(problem, unsure),
+            stops=Stops(np.where(unsure, paid, top), np.where(unsure, error, doubt)),
+            staying=staying,
+        )
 
     def with_certainties(self) -> "Stopping":
         """Where only stops pay, and all that a state can reach pay the same, it stops at once.
@@ -73,6 +91,14 @@ class Stopping(NamedTuple):
             placed = leaving | ((taken < 0) & (stops == paid))
             attract(problem, self.free.inside & ~of_pairs(problem, placed), placed, choices)
         return choices
+
+
+def never_ending(problem: Problem, usable: Flags) -> Flags:
+    """The usable pairs that cannot end the episode."""
+    if not problem.can_end:
+        return usable
+    going_on: Flags = expected(problem, np.zeros(problem.state_count), end=1.0) == 0
+    return usable & going_on
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bellmark.arrays import ROUNDING, Choices, Flags, Floats, owners
-from bellmark.errors import ModelError
+from bellmark.errors import ModelError, NotConverged
 from bellmark.model.names import Names, listing
 from bellmark.planning.auto import Auto
 from bellmark.planning.backup import action_values
@@ -35,7 +35,7 @@ from bellmark.planning.undiscounted.graph import (
 from bellmark.planning.undiscounted.iteration import Search
 from bellmark.planning.undiscounted.postponing import without_postponing
 from bellmark.planning.undiscounted.quotient import Stops
-from bellmark.planning.undiscounted.stopping import Stopping
+from bellmark.planning.undiscounted.stopping import Stopping, never_ending
 
 # Asks for all the digits that rounding allows.
 UTMOST = Tolerance(0.0, 1e-18, is_default=True)
@@ -100,7 +100,7 @@ def solve_total(
     staying = np.where(np.diff(problem.first_pair), problem.first_pair[:-1].astype(np.int32), -1)
     stops.reward[stopped], stops.reward[task.goals] = task.end, task.prize
     if task.must_arrive:
-        usable = _never_ending(problem, usable)
+        usable = never_ending(problem, usable)
     blocks, doomed = strong_components(problem, usable), np.zeros(len(states), np.bool_)
     if task.must_arrive:
         doomed, usable = doomed_states(problem, usable, blocks, task.goals)
@@ -124,7 +124,7 @@ def solve_total(
 
     stopping = Stopping(problem, usable, blocks, cycles.idle, stops, staying)
     if task.prize > 0:
-        stopping = _with_sure_winners(stopping, task)
+        stopping = stopping.with_sure_winners()
     if task.prize:
         stopping = stopping.with_certainties()
     if cycles.wavering is None:
@@ -138,22 +138,6 @@ def solve_total(
         # Where leaving is worth 0 or more in every state, no partial sum of the cycle beats it.
         _refuse(states, cycles.wavering.states & (certificate.upper < 0), _NO_LIMIT)
     return TotalAnswer(certificate, failure, task, resting.inside)
-
-
-def _never_ending(problem: Problem, usable: Flags) -> Flags:
-    if not problem.can_end:
-        return usable
-    going_on: Flags = expected(problem, np.zeros(problem.state_count), end=1.0) == 0
-    return usable & going_on
-
-
-def _with_sure_winners(stopping: Stopping, task: Task) -> Stopping:
-    """A state that can make sure of the goal has as good as reached it."""
-    problem, usable, blocks, free, stops, staying, _ = stopping
-    unsure, safe = doomed_states(problem, _never_ending(problem, usable), blocks, task.goals, free)
-    attract(problem, safe, task.goals, staying)
-    stops.reward[~unsure] = task.prize
-    return stopping._replace(usable=usable & of_pairs(problem, unsure))
 
 
 _PROFIT_BEFORE_GOAL = (
@@ -226,6 +210,10 @@ class _Cycles:
         gains = optimal_gains(problem, cycles, Search(Auto, UTMOST, Monitor()))
         self.profitable = np.where(gains.lower > 0, gains.choices, self.profitable)
         level = cycles.inside & of_pairs(problem, (gains.lower <= 0) & (gains.upper >= 0))
+        if gains.failure and level.any():
+            unknown = np.full(problem.state_count, np.inf)
+            message = "Could not prove whether a cycle with rewards of both signs gains or loses."
+            raise NotConverged(f"{message} {gains.failure}", -unknown, unknown)
         critical = critical_components(problem, level, self.blocks, gains)
         if (states := self._with(critical.cycles, paying)).any():
             inside = critical.cycles.inside & of_pairs(problem, states)
