@@ -110,7 +110,9 @@ class Traces(NamedTuple):
                 q.shift(earlier, taken, q.step_size_at(earlier, taken) * error * trace)
                 self.states[kept], self.actions[kept], self.traces[kept] = earlier, taken, trace
                 kept += 1
-        learn_from(objective, q, state, action, q.value_of(state, action) + error * own)
+        # What has accumulated moves the value, but the gain learns from each error only once.
+        q.shift(state, action, q.step_size_at(state, action) * error * (own - 1))
+        learn_from(objective, q, state, action, q.value_of(state, action) + error)
         self.states[kept], self.actions[kept], self.traces[kept] = state, action, own
         self.held[0] = 0 if step.ended else kept + 1
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bellmark.arrays import Choices, Floats, Indices, frozen
+from bellmark.arrays import Choices, Flags, Floats, Indices, frozen
 from bellmark.errors import BellmarkError, ModelError
 from bellmark.jit import kernel
 from bellmark.model.criteria import Average, Criterion
@@ -70,10 +70,10 @@ def gap_to(best: Evaluation) -> Grade:
     return gap
 
 
-def error_from(truth: Evaluation) -> Grade:
+def error_from(truth: Evaluation, ended: Flags) -> Grade:
     """The root mean square error over the states that the policy visits; or that of the gain."""
     sign = -1.0 if truth.minimize else 1.0
     if isinstance(truth.criterion, Average):
         return lambda _, gain: abs(sign * gain - truth.start_value)
-    visited = (occupancy(truth).visits > 0) & ~truth.mdp.ended
+    visited = (occupancy(truth).visits > 0) & ~ended
     return lambda values, _: float(np.sqrt(np.mean((sign * values - truth.values)[visited] ** 2)))

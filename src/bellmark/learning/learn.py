@@ -121,7 +121,7 @@ def _advance(
     run.learner.plan(memories[0], run.setting)
     if checkpoints and isinstance(stage, ModelStage):
         run.exact = run.exact or exact_answer(stage, run.criterion, run.policy, run.minimize)
-        grade = gap_to(run.exact) if run.policy is None else error_from(run.exact)
+        grade = gap_to(run.exact) if run.policy is None else error_from(run.exact, stage.ended)
     done, stop, lock = 0, threading.Event(), threading.Lock()
 
     def advance(units: int) -> None:

@@ -45,6 +45,7 @@ class Memory:
             self.array(name, size, fill=initial),
             self.array(f"{name}_visits", size, np.int64),
             self.array(f"{name}_highest", states, fill=initial),
+            self.array(f"{name}_runner_up", states, fill=initial),
             self.array(f"{name}_leader", states, np.int32, -1),
             step_size,
             self.counts,

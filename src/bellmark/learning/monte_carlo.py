@@ -18,7 +18,7 @@ from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import ByVisits, Schedule
 from bellmark.learning.table import Table, move
-from bellmark.learning.trajectory import Trajectory, record
+from bellmark.learning.trajectory import Trajectory, can_record, record
 from bellmark.model.chance import below
 from bellmark.model.stage import World
 
@@ -63,7 +63,7 @@ def monte_carlo(
     any_first: bool,
 ) -> None:
     predicting = rule.kind == FIXED
-    while running(world, trial):
+    while running(world, trial) and can_record(path):
         state = current_state(world, trial)
         if any_first and is_new_episode(trial):
             action = below(trial.stream, q.action_count(state))

@@ -23,7 +23,7 @@ from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import ByVisits, Schedule
 from bellmark.learning.table import Table, first_best
-from bellmark.learning.trajectory import Trajectory, record
+from bellmark.learning.trajectory import Trajectory, can_record, record
 from bellmark.model.stage import Stage, World
 
 
@@ -91,7 +91,7 @@ def off_policy_monte_carlo(
     discount: float,
 ) -> None:
     predicting = target.kind == FIXED
-    while running(world, trial):
+    while running(world, trial) and can_record(path):
         state = current_state(world, trial)
         action = choose(behaviour, q, state, trial)
         ratio = 1 / chance_of(behaviour, q, state, action, trial)

@@ -16,7 +16,7 @@ from bellmark.learning.grading import greedy_choices
 from bellmark.learning.learner import Learner, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.trial_runner import AT_EPISODE, AT_STEP, GRADE, MEAN_LENGTH, MEAN_RETURN
-from bellmark.model.criteria import Average, Criterion
+from bellmark.model.criteria import Average, Criterion, Reach
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.model.stage import ModelStage
@@ -128,8 +128,12 @@ class Run:
 
     def _estimates(self, memory: Memory, name: str, first_pair: Indices) -> Floats:
         """Where an episode has ended nothing more is earned, whatever the estimates began at."""
-        ended = memory.stage.ended[owners(first_pair)]
-        return np.where(ended, 0, 0 + self.setting.sign * memory.arrays[name][: first_pair[-1]])
+        owner, mdp = owners(first_pair), self.mdp
+        learned = 0 + self.setting.sign * memory.arrays[name][: first_pair[-1]]
+        estimates = np.where(memory.stage.ended[owner], 0, learned)
+        if isinstance(self.criterion, Reach) and mdp is not None:
+            estimates[self.criterion.goals(mdp)[owner]] = 1
+        return estimates
 
     @cached_property
     def q(self) -> Any:

@@ -56,6 +56,8 @@ class Table(NamedTuple):
     values: Floats
     visits: Counts
     highest: Floats
+    # No action but the leader is worth more than this, so a leader above it needs no scan.
+    runner_up: Floats
     leader: Choices
     step_size: Rate
     clock: Counts
@@ -85,16 +87,24 @@ class Table(NamedTuple):
         return rate_at(self.step_size, self.clock[STEPS], self.visit_count(state, action))
 
     def shift(self, state: int, action: int, amount: float) -> None:
-        first, last = self.pair_of(state, 0), self.pair_of(state + 1, 0)
-        pair, state = first + unsigned(action), unsigned(state)
-        value = self.values[pair] + amount
-        self.values[pair] = value
-        # A pair that is not the leader, and stays under it, changes nothing else.
-        if value < self.highest[state] and 0 <= self.leader[state] != action:
-            return
-        highest, leader, ties, entry = -np.inf, first, 0, first
-        while entry < last:
-            leader = entry if self.values[entry] > highest else leader
-            ties = 0 if self.values[entry] > highest else ties + (self.values[entry] == highest)
-            highest, entry = max(highest, self.values[entry]), entry + unsigned(1)
-        self.highest[state], self.leader[state] = highest, -1 if ties else signed(leader - first)
+        pair, at = self.pair_of(state, action), unsigned(state)
+        before, highest, leader = self.values[pair], self.highest[at], self.leader[at]
+        value = self.values[pair] = before + amount
+        if leader == action and value > self.runner_up[at]:
+            self.highest[at] = value
+        elif value < highest and before < highest:
+            self.runner_up[at] = max(self.runner_up[at], value)
+        elif value > highest:
+            self.highest[at], self.runner_up[at], self.leader[at] = value, highest, action
+        elif value != before:
+            self.rank(state)
+
+    def rank(self, state: int) -> None:
+        highest, runner_up, leader = -np.inf, -np.inf, 0
+        for action in range(self.action_count(state)):
+            value = self.value_of(state, action)
+            leader = action if value > highest else leader
+            highest, runner_up = max(highest, value), max(runner_up, min(highest, value))
+        at = unsigned(state)
+        self.highest[at], self.runner_up[at] = highest, runner_up
+        self.leader[at] = leader if highest > runner_up else -1

@@ -12,6 +12,7 @@ from bellmark.learning.table import Table
 
 # A longer episode is learned from in parts, each closed by the estimate of what follows.
 MOST_STEPS = 2**15
+FIRST_ROOM = 2**6
 
 
 class Trajectory(NamedTuple):
@@ -29,16 +30,24 @@ class Trajectory(NamedTuple):
 
     @classmethod
     def of(cls, memory: Memory, table: Table, first_visit: bool) -> "Trajectory":
+        held = memory.array("held", 1, np.int64)
+        room = len(memory.array("held_rewards", FIRST_ROOM))
+        room *= 2 if held[0] == room else 1
         return cls(
-            memory.array("held", 1, np.int64),
-            memory.array("held_states", MOST_STEPS, np.int64),
-            memory.array("held_actions", MOST_STEPS, np.int64),
-            memory.array("held_rewards", MOST_STEPS),
-            memory.array("held_weights", MOST_STEPS),
-            memory.array("held_counted", MOST_STEPS, np.bool_),
+            held,
+            memory.array("held_states", room, np.int64),
+            memory.array("held_actions", room, np.int64),
+            memory.array("held_rewards", room),
+            memory.array("held_weights", room),
+            memory.array("held_counted", room, np.bool_),
             memory.array("seen", len(table.values), np.bool_),
             bool(first_visit),
         )
+
+
+@inlined
+def can_record(path: Trajectory) -> bool:
+    return bool(path.held[0] < len(path.states))
 
 
 @inlined
@@ -46,13 +55,10 @@ def record(path: Trajectory, q: Table, state: int, action: int, step: Step, weig
     """Add a step. Once the episode has ended, gives the number to learn from, and forgets them."""
     at, entry = unsigned(path.held[0]), q.pair_of(state, action)
     path.states[at], path.actions[at], path.rewards[at] = state, action, step.reward
-    path.weights[at], path.counted[at], path.seen[entry] = (
-        weight,
-        not path.seen[entry],
-        path.first_visit,
-    )
+    path.weights[at], path.counted[at] = weight, not path.seen[entry]
+    path.seen[entry] = path.first_visit
     length = path.held[0] = path.held[0] + 1
-    if not step.ended and length < len(path.states):
+    if not step.ended and length < MOST_STEPS:
         return 0
     for earlier in range(length):
         path.seen[q.pair_of(path.states[earlier], path.actions[earlier])] = False
