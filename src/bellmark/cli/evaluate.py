@@ -6,8 +6,7 @@ from typer import Argument, Option
 
 import bellmark as bm
 from bellmark.cli import options
-
-UNIFORM = "uniform"
+from bellmark.cli.options import UNIFORM
 
 
 def evaluate(
@@ -38,6 +37,8 @@ def evaluate(
     rtol: options.Rtol = None,
     all_steps: options.AllSteps = None,
     all_rows: options.AllRows = False,
+    arrows: options.Arrows = False,
+    plot: options.Plot = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
@@ -53,10 +54,11 @@ def evaluate(
         inputs.require_readable(given)
     asked = Asked(discount, steps, final, total, until, reach, average, all_steps)
     tolerance_from(atol, rtol)
-    destination = outputs.Destination(style, output, all_rows, all_steps)
+    destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
     destination.require_possible(model, given, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
+    destination.require_fit(mdp)
     criterion = asked.criterion(mdp)
     if given == UNIFORM:
         rule = bm.Policy.uniform(mdp)

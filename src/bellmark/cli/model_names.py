@@ -26,21 +26,32 @@ _FILE_AND_MORE = re.compile(f"(.+?(?:{_SUFFIXES})):(.*)", re.IGNORECASE)
 
 def ready_model(model: str) -> MDP | None:
     """The model, or None where it is a file for a reader."""
-    if model.startswith(GYMNASIUM) and not _is_file(model):
+    if (identifier := environment_in(model)) is not None:
         from bellmark.formats.environments import from_gymnasium
 
-        return from_gymnasium(model.removeprefix(GYMNASIUM))
+        return from_gymnasium(identifier)
     if called := _world_call(model):
         return called[0].function(**called[1])
-    path, name = _file_and_more(model)
-    if format_of(path) == ".py":
+    if script := script_in(model):
         from bellmark.cli.scripts import load_script
 
-        return load_script(path, name)
+        return load_script(*script)
     # A single letter before a colon is a drive.
     if (word := re.fullmatch(r"([\w-]{2,})(:.*)?", model)) and not _is_file(model):
         raise ModelError(f"{word[1]!r} is neither a file nor a world.{suggestion(word[1])}")
     return None
+
+
+def environment_in(model: str) -> str | None:
+    """The ID in gym:ID."""
+    is_named = model.startswith(GYMNASIUM) and not _is_file(model)
+    return model.removeprefix(GYMNASIUM) if is_named else None
+
+
+def script_in(model: str) -> tuple[str, str] | None:
+    """The file and the name in FILE.py:NAME."""
+    path, name = _file_and_more(model)
+    return (path, name) if format_of(path) == ".py" else None
 
 
 def files_in(argument: str | Path) -> list[str | Path]:

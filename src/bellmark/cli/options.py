@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+UNIFORM = "uniform"
+
 
 class Style(StrEnum):
     table = "table"
@@ -63,6 +65,10 @@ AllSteps = Annotated[
     ),
 ]
 AllRows = Annotated[bool, Option("--all", help="Do not shorten the readable table.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result as png, svg or pdf.")]
+Arrows = Annotated[
+    bool, Option("--arrows", help="Show a grid world's policy as arrows, in place of the table.")
+]
 Format = Annotated[Style, Option("--format", help="What to print on standard output.")]
 Output = Annotated[
     Path | None,

@@ -3,19 +3,22 @@
 import contextlib
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import bellmark as bm
 from bellmark.cli.inputs import require_new
 from bellmark.cli.options import Style
 from bellmark.cli.session import note, progress, say
 from bellmark.errors import ModelError
 from bellmark.formats.files import TABLE_FORMATS, format_of
 from bellmark.model.criteria import Criterion, Horizon
+from bellmark.model.mdp import MDP
 from bellmark.planning.monitor import Progress
 from bellmark.planning.solution import Evaluation
+from bellmark.show.grids import arrow_cells, arrow_lines
 from bellmark.show.results import state_table, summary, trace_table, varies
 
 if TYPE_CHECKING:
@@ -39,14 +42,31 @@ class Destination:
     path: Path | None
     all_rows: bool
     all_steps: bool | None
+    plot: Path | None = None
+    arrows: bool = False
 
     def require_possible(self, *inputs: str | Path | None) -> None:
+        if self.plot is not None:
+            from bellmark.show.plots import PLOT_FORMATS
+
+            require_new(self.plot, PLOT_FORMATS, *inputs)
+        if self.arrows and (self.path or self.style != Style.table or self.all_steps):
+            raise ModelError(
+                "--arrows takes the table's place. Leave out --format, --output and --all-steps."
+            )
         if self.path is None:
             return
         require_new(self.path, TABLE_FORMATS, *inputs)
         if self.style != Style.table and not format_of(self.path).startswith(f".{self.style}"):
             raise ModelError(
                 f"--format {self.style} disagrees with the extension of {self.path}. Leave it out."
+            )
+
+    def require_fit(self, mdp: MDP) -> None:
+        if self.arrows and arrow_cells(mdp) is None:
+            raise ModelError(
+                "--arrows needs a grid: states that are (row, column), and actions such as 'up'. "
+                f"This model has the state {mdp.states[0]!r} and the action {mdp.action_of(0)!r}."
             )
 
     def send(self, result: Evaluation) -> None:
@@ -57,7 +77,10 @@ class Destination:
             steps = [result.at(step) for step in range(result.criterion.steps)]
         if self.path is None and self.style == Style.table:
             say([*summary(result), ""])
-            say(state_table(steps, self.all_rows))
+            if self.arrows and (cells := arrow_cells(result.mdp)) is not None:
+                say(arrow_lines(result.policy, cells))
+            else:
+                say(state_table(steps, self.all_rows))
         else:
             self.export(self._frame(steps), result)
         sys.stdout.flush()
@@ -65,6 +88,13 @@ class Destination:
             note("", *trace_table(result.trace, self.all_rows))
         if not whole and varies(result):
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
+        self.draw(result)
+
+    def draw(self, result: "Evaluation | bm.Run") -> None:
+        if self.plot is not None:
+            with progress("Drawing"):
+                bm.plot(result, self.plot)
+            note(f"Wrote {self.plot}.")
 
     def _frame(self, steps: list[Evaluation]) -> "pl.DataFrame":
         import polars as pl
@@ -78,13 +108,16 @@ class Destination:
 
     def export(self, frame: "pl.DataFrame", result: Evaluation) -> None:
         """Write a frame to the file, with a summary of the result, or else to standard output."""
+        self.export_with(frame, summary(result))
+
+    def export_with(self, frame: "pl.DataFrame", heading: Iterable[str]) -> None:
         from bellmark.formats.tables import json_text, write_table
         from bellmark.formats.text import write_text
 
         if self.path is not None:
             with progress("Writing"):
                 write_table(frame, self.path)
-            say([*summary(result), f"Wrote {self.path}."])
+            say([*heading, f"Wrote {self.path}."])
             return
         data = io.BytesIO()
         if self.style == Style.csv:

@@ -40,6 +40,8 @@ def solve(
     ] = False,
     all_steps: options.AllSteps = None,
     all_rows: options.AllRows = False,
+    arrows: options.Arrows = False,
+    plot: options.Plot = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
@@ -53,10 +55,11 @@ def solve(
     method = method.replace("-", "_")
     require_method(method)
     tolerance_from(atol, rtol)
-    destination = outputs.Destination(style, output, all_rows, all_steps)
+    destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
     destination.require_possible(model, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
+    destination.require_fit(mdp)
     criterion = asked.criterion(mdp)
     with outputs.iterating("Solving", criterion) as progress:
         solution = bm.solve(

@@ -1,11 +1,13 @@
 """A whole model as an .npz: its arrays as they lie in memory, and a JSON header. No pickle."""
 
+import contextlib
 import json
 import math
 import os
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -55,6 +57,11 @@ _DAMAGE = (
 
 
 def write_archive(mdp: MDP, path: PathLike) -> None:
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **model_arrays(mdp))
+
+
+def model_arrays(mdp: MDP) -> dict[str, Any]:
     draft = Draft.of(mdp)
     header: dict[str, Any] = {
         "format": "bellmark.mdp",
@@ -75,11 +82,7 @@ def write_archive(mdp: MDP, path: PathLike) -> None:
         if arrays[key] is None:
             header[key] = list(names)
     arrays["header"] = np.frombuffer(json.dumps(header, default=_jsonable).encode(), np.uint8)
-    with replacing(path) as file:
-        kept: dict[str, Any] = {
-            key: np.asarray(a, _DTYPES[key]) for key, a in arrays.items() if a is not None
-        }
-        np.savez(file, allow_pickle=False, **kept)
+    return {key: np.asarray(a, _DTYPES[key]) for key, a in arrays.items() if a is not None}
 
 
 def _jsonable(name: Any) -> Any:
@@ -91,23 +94,63 @@ def _jsonable(name: Any) -> Any:
 
 
 def read_archive(path: PathLike) -> Source:
+    with opened(path, "a Bellmark model") as archive:
+        return ModelReader(archive).source()
+
+
+class Archive:
+    """The arrays of an .npz that may not be what it claims."""
+
+    def __init__(self, entries: zipfile.ZipFile, size: int, path: str) -> None:
+        self.entries, self.size, self.path = entries, size, path
+        self.keys = {name[:-4] for name in entries.namelist() if name.endswith(".npy")}
+
+    def array(self, key: str, kind: type | None = None, length: int | None = None) -> NDArray[Any]:
+        """An array, once its claimed size is known to be there. With a `kind`, it must be flat."""
+        require(key in self.keys, f"{key} is missing")
+        entry = self.entries.getinfo(f"{key}.npy")
+        packing = 1 if entry.compress_type == zipfile.ZIP_STORED else _MOST_COMPRESSION
+        with self.entries.open(entry) as member:
+            npy.read_magic(member)
+            shape, _, dtype = npy.read_array_header_1_0(member)
+            require(kind is None or dtype == kind, f"{key} has the type {dtype}")
+            claimed = member.tell() + math.prod(shape) * dtype.itemsize
+            fits = kind is None or (len(shape) == 1 and length in (None, shape[0]))
+            require(
+                fits and claimed == entry.file_size <= self.size * packing,
+                f"{key} claims the shape {shape}",
+            )
+            member.seek(0)
+            return npy.read_array(member, allow_pickle=False)
+
+    def require_version(self, version: int, newest: int) -> None:
+        if version > newest:
+            raise ModelError(
+                f"{self.path} has format version {version}, and this Bellmark reads "
+                f"up to {newest}. Upgrade Bellmark."
+            )
+
+
+@contextlib.contextmanager
+def opened(path: PathLike, what: str) -> Iterator[Archive]:
+    """Whatever goes wrong with the file's content inside this block becomes one message."""
     with reading(path) as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _Reader(archive, os.fstat(file.fileno()).st_size, str(path)).source()
+            with zipfile.ZipFile(file) as entries:
+                yield Archive(entries, os.fstat(file.fileno()).st_size, str(path))
         except ModelError:
             raise
         except _DAMAGE as error:
             raise ModelError(
-                f"{path} is damaged, or is not a Bellmark model: {error}. Write it again."
+                f"{path} is damaged, or is not {what}: {error}. Write it again."
             ) from None
 
 
-class _Reader:
+class ModelReader:
     """Kernels check no indices, so every offset is checked here."""
 
-    def __init__(self, archive: zipfile.ZipFile, size: int, path: str) -> None:
-        self.archive, self.size, self.path = archive, size, path
+    def __init__(self, archive: Archive, prefix: str = "") -> None:
+        self.archive, self.prefix, self.path = archive, prefix, archive.path
 
     def source(self) -> Source:
         header = self.header()
@@ -117,8 +160,8 @@ class _Reader:
         first_outcome = self.offsets("first_outcome", pair_count)
         count = int(first_outcome[-1])
         pair_action = self.array("pair_action", pair_count)
-        _require(pair_count > 0 and pair_action.max() < len(actions), "an action has no name")
-        _require(
+        require(pair_count > 0 and pair_action.max() < len(actions), "an action has no name")
+        require(
             not len(repeated_actions(first_pair, pair_action)), "a state has the same action twice"
         )
         per_outcome = bool(header["reward_per_outcome"])
@@ -138,50 +181,28 @@ class _Reader:
             rewards=self.named("rewards", header, pair_count),
             reward_name=header.get("reward_name"),
         )
-        _require(_rewards_agree(draft), "its rewards disagree")
-        _require(draft.next_state.max(initial=0) < len(states), "a next state does not exist")
+        require(_rewards_agree(draft), "its rewards disagree")
+        require(draft.next_state.max(initial=0) < len(states), "a next state does not exist")
         start = self.array("start", len(states)) if header["start"] else None
         return Source(draft, bool(header["minimize"]), start)
 
     def header(self) -> Any:
-        if not self.has("header"):
+        if f"{self.prefix}header" not in self.archive.keys:
             raise ModelError(
                 f"{self.path} was not written by Bellmark. Load your own arrays with numpy.load, "
                 "and pass them to from_arrays or from_pairs."
             )
         header = json.loads(self.array("header").tobytes())
-        _require(header["format"] == "bellmark.mdp", f"it holds a {header['format']!r}")
-        if header["version"] > VERSION:
-            raise ModelError(
-                f"{self.path} has format version {header['version']}, and this Bellmark reads "
-                f"up to {VERSION}. Upgrade Bellmark."
-            )
+        require(header["format"] == "bellmark.mdp", f"it holds a {header['format']!r}")
+        self.archive.require_version(header["version"], VERSION)
         return header
 
-    def has(self, key: str) -> bool:
-        return f"{key}.npy" in self.archive.namelist()
-
     def array(self, key: str, length: int | None = None) -> NDArray[Any]:
-        """An array, once its claimed size is known to be there and to be the one expected."""
-        _require(self.has(key), f"{key} is missing")
-        entry = self.archive.getinfo(f"{key}.npy")
-        packing = 1 if entry.compress_type == zipfile.ZIP_STORED else _MOST_COMPRESSION
-        with self.archive.open(entry) as member:
-            npy.read_magic(member)
-            shape, _, dtype = npy.read_array_header_1_0(member)
-            _require(dtype == _DTYPES[key], f"{key} has the type {dtype}")
-            claimed = member.tell() + math.prod(shape) * dtype.itemsize
-            fits = len(shape) == 1 and length in (None, shape[0])
-            _require(
-                fits and claimed == entry.file_size <= self.size * packing,
-                f"{key} claims the shape {shape}",
-            )
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
+        return self.archive.array(self.prefix + key, _DTYPES[key], length)
 
     def offsets(self, key: str, rows: int) -> Indices:
         starts = self.array(key, rows + 1)
-        _require(starts[0] == 0 and np.all(starts[1:] >= starts[:-1]), f"{key} does not ascend")
+        require(starts[0] == 0 and np.all(starts[1:] >= starts[:-1]), f"{key} does not ascend")
         require_size(int(starts[-1]), "transitions")
         return starts
 
@@ -207,6 +228,6 @@ def _rewards_agree(draft: Draft) -> bool:
     return spelt and not draft.reward_per_outcome and bool(np.all(draft.reward == chosen))
 
 
-def _require(holds: bool | np.bool_, otherwise: str) -> None:
+def require(holds: bool | np.bool_, otherwise: str) -> None:
     if not holds:
         raise ValueError(otherwise)

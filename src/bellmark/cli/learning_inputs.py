@@ -1,0 +1,88 @@
+"""What `bellmark learn` acts on: a model, a simulator or a live environment; and its policies."""
+
+import sys
+from typing import Any
+
+import bellmark as bm
+from bellmark.cli import inputs, scripts
+from bellmark.cli.criteria import Asked
+from bellmark.cli.model_names import environment_in, script_in
+from bellmark.cli.options import UNIFORM
+from bellmark.cli.session import note
+from bellmark.errors import ModelError
+from bellmark.formats.environments import _make
+from bellmark.formats.files import TABLE_FORMATS, format_of
+from bellmark.model.criteria import Criterion
+from bellmark.model.mdp import MDP
+
+
+def load_world(
+    model: str,
+    live: bool,
+    sheet: str | None = None,
+    minimize: bool | None = None,
+    start: str | None = None,
+    normalize: bool = False,
+    reward: str | None = None,
+) -> Any:
+    identifier = environment_in(model)
+    if live and identifier is None:
+        raise ModelError(f"--live is for gym:ID, and {model!r} is not that. Leave it out.")
+    try:
+        if not live:
+            return inputs.load_model(model, sheet, minimize, start, normalize, reward)
+        world = _make(str(identifier))
+    except ModelError:
+        if (world := _without_model(model)) is None:
+            raise
+    if start or reward:
+        raise ModelError(f"{'--start' if start else '--reward'} needs a model; {model} has none.")
+    return world
+
+
+def _without_model(model: str) -> Any | None:
+    """The world, if the argument names one that gives no model. Its file has just been run."""
+    if script := script_in(model):
+        found = getattr(sys.modules.get(scripts.MODULE), script[1], None)
+        return found if isinstance(found, bm.Simulator) else None
+    if (identifier := environment_in(model)) is None:
+        return None
+    environment = _make(identifier)
+    try:
+        bm.from_gymnasium(environment)
+    except ModelError:
+        note(f"{identifier} gives no true model, so it is played live, and nothing is graded.")
+        return environment
+    return None
+
+
+def criterion_for(
+    world: Any,
+    discount: float | None,
+    total: bool,
+    until: list[str] | None,
+    reach: list[str] | None,
+    average: bool,
+) -> Criterion:
+    if discount is None and not (total or until or reach or average):
+        raise ModelError(
+            "Give a criterion: --discount 0.99, --total, --until GOAL, --reach GOAL or --average."
+        )
+    if (until or reach) and not isinstance(world, MDP):
+        raise ModelError("--until and --reach need a model. Give --total or a --discount.")
+    return Asked(discount, None, None, total, until, reach, average).criterion(world)
+
+
+def load_policy(given: str, world: Any, normalize: bool) -> Any:
+    """The word "uniform", a table, or a file from `save`."""
+    if given == UNIFORM:
+        return given
+    if format_of(given) not in TABLE_FORMATS:
+        if isinstance(policy := bm.load(given, world if isinstance(world, MDP) else None), bm.Run):
+            raise ModelError(f"{given} holds a run. Give a policy, as --write-policy makes.")
+        return policy
+    if not isinstance(world, MDP):
+        raise ModelError(
+            f"{given} is a table, which needs a model. Give {UNIFORM}, or a policy in an .npz."
+        )
+    return bm.read_policy(given, world, normalize=normalize)

@@ -1,0 +1,56 @@
+"""`plot`: a result as a Matplotlib figure. It needs no display."""
+
+from collections.abc import Mapping, Sequence
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from bellmark.errors import ModelError
+from bellmark.formats.files import PathLike, format_of, replacing, require_writable
+from bellmark.learning.run import Run
+from bellmark.model.policy import Policy
+from bellmark.planning.solution import Evaluation
+from bellmark.show.curves import draw_curves
+from bellmark.show.state_plots import draw_states
+from bellmark.show.text import label
+
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+# A dollar sign in a user's name is no formula.
+_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}
+
+Runs = Run | Sequence[Run] | Mapping[str, Run]
+
+
+def plot(result: Runs | Evaluation | Policy, path: PathLike | None = None) -> Figure:
+    """Learning curves for a run, or a list or {name: run}; values and actions for anything solved.
+
+    With `path`, the figure is also written as png, svg or pdf.
+    """
+    if path is not None:
+        require_writable(path, PLOT_FORMATS)
+    with mpl.rc_context(_PLAIN_TEXT):
+        figure = Figure(layout="constrained")
+        if isinstance(result, Evaluation | Policy):
+            draw_states(figure, result)
+        else:
+            draw_curves(figure, _named_runs(result))
+    if path is not None:
+        with replacing(path) as file:
+            figure.savefig(file, format=format_of(path)[1:], dpi=150)
+    return figure
+
+
+def _named_runs(result: object) -> list[tuple[str, Run]]:
+    if isinstance(result, Mapping):
+        names, runs = list(map(label, result)), list(result.values())
+    else:
+        runs = list(result) if isinstance(result, list | tuple) else [result]
+        names = [type(getattr(run, "learner", None)).__name__ for run in runs]
+        if len(set(names)) < len(names):
+            names = [f"{number}: {name}" for number, name in enumerate(names, 1)]
+    if not runs or not all(isinstance(run, Run) for run in runs):
+        raise ModelError(
+            f"This {type(result).__name__} cannot be plotted. Give a run, a list or dictionary of "
+            "runs, a solution, an evaluation or a model's policy."
+        )
+    return list(zip(names, runs, strict=True))

@@ -1,0 +1,1 @@
+"""Policies and runs, in and out of files."""

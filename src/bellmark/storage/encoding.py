@@ -1,0 +1,114 @@
+"""Objects as JSON and arrays. Reading makes only plain data and Bellmark's own settings."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import bellmark as bm
+from bellmark.errors import ModelError
+from bellmark.formats.archive import Archive, ModelReader, model_arrays, require
+from bellmark.learning.exploration import Exploration
+from bellmark.learning.learner import Learner
+from bellmark.learning.rates import ByVisits, Exponential, Linear
+from bellmark.model.criteria import Criterion
+from bellmark.model.mdp import MDP
+from bellmark.model.policy import Policy
+
+Settings = Learner | Exploration | Linear | Exponential | ByVisits | Criterion
+_COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, frozenset, set)}
+
+
+class Encoder:
+    """Gives JSON in which each object is {tag: content}, and gathers the arrays that it names."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._models: dict[MDP, str] = {}
+
+    def encode(self, thing: Any) -> Any:
+        if isinstance(thing, np.generic):
+            thing = thing.item()
+        if thing is None or isinstance(thing, bool | int | float | str):
+            return thing
+        if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
+            self.arrays[key := str(len(self.arrays))] = thing
+            return {"array": key}
+        if isinstance(thing, MDP):
+            return {"model": self._model(thing)}
+        if isinstance(thing, Policy):
+            steps = map(thing.at, range(thing.steps))
+            rows = [step.choices if thing.is_deterministic else step.weights for step in steps]
+            return {"policy": [self.encode(thing.mdp), self.encode(np.stack(rows))]}
+        if isinstance(thing, Mapping):
+            return {"mapping": [list(map(self.encode, item)) for item in thing.items()]}
+        if isinstance(thing, range):
+            return {"range": [thing.start, thing.stop, thing.step]}
+        for tag, kind in _COLLECTIONS.items():
+            if isinstance(thing, kind):
+                return {tag: list(map(self.encode, thing))}
+        name = type(thing).__name__
+        if isinstance(thing, Settings) and getattr(bm, name, None) is type(thing):
+            given = {each.name: getattr(thing, each.name) for each in fields(thing) if each.init}
+            return {"settings": [name, self.encode(given)]}
+        raise ModelError(
+            f"{thing!r} cannot be saved: a file holds no code. Use strings, numbers and tuples for "
+            "names, {state: action} for a policy, and one of Bellmark's own learners."
+        )
+
+    def _model(self, mdp: MDP) -> str:
+        if mdp not in self._models:
+            self._models[mdp] = prefix = f"model{len(self._models)}/"
+            self.arrays |= {prefix + key: array for key, array in model_arrays(mdp).items()}
+        return self._models[mdp]
+
+
+class Decoder:
+    def __init__(self, archive: Archive, arrays: dict[str, NDArray[Any]]) -> None:
+        self.archive, self.arrays = archive, arrays
+        self._models: dict[str, MDP] = {}
+
+    def decode(self, encoded: Any) -> Any:
+        if not isinstance(encoded, dict):
+            return encoded
+        ((tag, content),) = encoded.items()
+        if tag == "array":
+            return self.arrays[content]
+        if tag == "model":
+            return self._model(content)
+        parts = list(map(self.decode, content))
+        if tag == "policy":
+            return _checked_policy(*parts)
+        if tag == "mapping":
+            return {self.decode(key): self.decode(value) for key, value in parts}
+        if tag == "settings":
+            kind: Any = getattr(bm, parts[0], None)
+            if not (isinstance(kind, type) and issubclass(kind, Settings)):
+                raise ModelError(
+                    f"{self.archive.path} holds a {parts[0]!r}, which this Bellmark does not have. "
+                    "Upgrade Bellmark."
+                )
+            return kind(**parts[1])
+        return range(*parts) if tag == "range" else _COLLECTIONS[tag](parts)
+
+    def _model(self, prefix: str) -> MDP:
+        if prefix not in self._models:
+            source = ModelReader(self.archive, prefix).source()
+            self._models[prefix] = source.build(minimize=None, start=None, normalize=False)
+        return self._models[prefix]
+
+
+def _checked_policy(mdp: MDP, table: NDArray[Any]) -> Policy:
+    first_pair = mdp.rows.first_pair
+    if table.dtype == np.int32:
+        require(table.shape[1:] == mdp.terminal.shape, "a policy does not fit its model")
+        is_own = (first_pair[:-1] <= table) & (table < first_pair[1:])
+        is_sound = np.where(mdp.terminal, table == -1, is_own)
+    else:
+        fits = table.dtype == np.float64 and table.shape[1:] == (mdp.pair_count,)
+        require(fits, "a policy does not fit its model")
+        is_sound = (table >= 0) & (table <= 1)
+    require(len(table) > 0 and is_sound.all(), "a policy makes an impossible choice")
+    return Policy.from_table(mdp, table)

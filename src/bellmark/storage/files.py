@@ -1,0 +1,66 @@
+"""`save` and `load`: a compressed .npz of a JSON header, its arrays, and their checksum."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bellmark.errors import ModelError
+from bellmark.formats.archive import opened, require
+from bellmark.formats.files import PathLike, format_of, replacing, require_writable
+from bellmark.learning.run import Run
+from bellmark.model.mdp import MDP
+from bellmark.model.policy import Policy
+from bellmark.storage.encoding import Decoder, Encoder
+from bellmark.storage.runs import restore_run, run_record
+
+# It must rise whenever a learner's arrays change their meaning, since kernels trust them.
+VERSION = 1
+RUN, POLICY = "bellmark.run", "bellmark.policy"
+
+
+def save(thing: Run | Mapping[Any, Any], path: PathLike) -> None:
+    """Store a run or a policy, with its model if it has one, whole or not at all. No pickle."""
+    if not isinstance(thing, Run | Mapping):
+        raise ModelError(
+            f"Give save a run or a policy, not a {type(thing).__name__}. A solution has its "
+            "`policy`, and a model is stored by `write`."
+        )
+    require_writable(path, [format_of(path)])
+    encoder = Encoder()
+    kind, content = (RUN, run_record(thing)) if isinstance(thing, Run) else (POLICY, thing)
+    header = {"format": kind, "version": VERSION, "content": encoder.encode(content)}
+    arrays = encoder.arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, checksum=_checksum(arrays), **arrays)
+
+
+def load(path: PathLike, world: Any = None) -> Any:
+    """What `save` stored. A run on a simulator or a live environment needs that `world` again."""
+    with opened(path, "a saved run or policy") as archive:
+        require("header" in archive.keys, "it has no header")
+        header = json.loads(archive.array("header", np.uint8).tobytes())
+        if header["format"] == "bellmark.mdp":
+            raise ModelError(f"{path} holds a model, not a run or a policy. Open it with `read`.")
+        require(header["format"] in (RUN, POLICY), f"it holds a {header['format']!r}")
+        archive.require_version(header["version"], VERSION)
+        arrays = {key: archive.array(key) for key in archive.keys - {"checksum"}}
+        is_whole = np.array_equal(archive.array("checksum", np.uint8), _checksum(arrays))
+        require(is_whole, "its content does not match its checksum")
+        content = Decoder(archive, arrays).decode(header["content"])
+    if header["format"] == RUN:
+        return restore_run(content, world, path)
+    if isinstance(world, MDP):
+        return content.on(world) if isinstance(content, Policy) else Policy(world, content)
+    return content
+
+
+def _checksum(arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+    digest = hashlib.sha256()
+    for key, array in sorted(arrays.items()):
+        digest.update(f"{key} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return np.frombuffer(digest.digest(), np.uint8)
