@@ -17,14 +17,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
 
-def _digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+# Kernels here call nothing above them, so an edit elsewhere need not recompile them.
+_LOWER_PACKAGES = {"model", "planning", "formats"}
+
+
+@functools.cache
+def _digest(package: str) -> str:
+    """Of the sources that a kernel in this package may call."""
+    root = Path(__file__).parent
+    sources = set(root.rglob("*.py"))
+    if package in _LOWER_PACKAGES:
+        sources = {*root.glob("*.py"), *root.glob("model/*.py"), *root.glob(f"{package}/**/*.py")}
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
     digest.update(repr(numba.config.BOUNDSCHECK).encode())
     return digest.hexdigest()[:12]
-
-
-_DIGEST = _digest()
 
 
 # Callers allocate every array, so kernels need none of Numba's reference counting (`_nrt`), whose
@@ -33,8 +39,9 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    # Numba's cache misses a change to a callee in another file, so the key covers every source.
-    function.__qualname__ += f"_{_DIGEST}"
+    # Numba's cache misses a change to a callee in another file, so the key covers those too.
+    package = function.__module__.removeprefix("bellmark.").partition(".")[0]
+    function.__qualname__ += f"_{_digest(package)}"
     compiled = numba.njit(function, nogil=True, **(_OPTIONS | options))
     # With no writable folder for the cache, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
@@ -67,6 +74,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def outlined(function: Function) -> Function:
+    """A larger piece of a kernel, compiled once for all the places that call it."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
 _METHODS: dict[str, dict[type, Any]] = {}
 
 
@@ -89,6 +101,31 @@ def _dispatch(method: FunctionType, by_class: dict[type, Any]) -> None:
 
     options = {"forceinline": True, **_OPTIONS}
     overload_method(numba.types.BaseNamedTuple, method.__name__, jit_options=options)(find)
+
+
+def _call_at(_: Any, address: Any, argument: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        convention, kinds = context.call_conv, signature.args[1:]
+        kind = convention.get_function_type(numba.none, kinds)
+        callee = builder.inttoptr(arguments[0], kind.as_pointer())
+        status, _ = convention.call_function(builder, callee, numba.none, kinds, arguments[1:])
+        with builder.if_then(status.is_error, likely=False):
+            convention.return_status_propagate(builder, status)
+
+    return numba.void(numba.int64, argument), generate
+
+
+# In a kernel, calls a function of one argument, and passes on what it raises. A kernel that is
+# given the address and not the function is compiled once for all functions, and can be cached.
+call_at: Callable[[int, Any], None] = intrinsic(_call_at)
+
+
+def address_of(function: Any, argument: Any) -> int:
+    """For `call_at`: a kernel that returns nothing, compiled for an argument of this type."""
+    kinds = (numba.typeof(argument),)
+    function.compile(kinds)
+    compiled = function.overloads[kinds]
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

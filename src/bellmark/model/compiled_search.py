@@ -74,21 +74,21 @@ def _examples(outcomes: Any, starts: Sequence[Hashable]) -> tuple[Any, Any]:
     context.refresh()
     state = example_of(numba.typeof(starts[0]))
     for start in starts:
-        state = _widened(state, start)
+        state = widened(state, start)
     # A start of (0, 0) may lead to (0.5, 0), and that to (0.5, 0.5).
     while True:
         kind = numba.typeof(state)
         signature = numba.typeof(outcomes).get_call_type(context, (kind,), {})
         outcome = _outcome_type(signature and signature.return_type)
-        state = _widened(state, example_of(outcome[1]))
+        state = widened(state, example_of(outcome[1]))
         if numba.typeof(state) == kind:
             return state, example_of(outcome[0])
 
 
-def _widened(example: Any, name: Any) -> Any:
+def widened(example: Any, name: Any) -> Any:
     """An example whose type can hold this name too."""
     if isinstance(example, tuple) and type(name) is type(example) and len(name) == len(example):
-        return getattr(example, "_make", tuple)(map(_widened, example, name))
+        return getattr(example, "_make", tuple)(map(widened, example, name))
     if isinstance(example, str) and isinstance(name, str):
         return example
     if isinstance(example, int | float) and type(name := plain_name(name)) in (bool, int, float):

@@ -44,7 +44,7 @@ def failure(outcomes: Callable[[Any], Any], state: Any, error: Exception) -> Mod
         fault = _first_fault(outcomes(state))
     except Exception:
         fault = None
-    return ModelError(f"{call_of(outcomes, state)} {fault or _raised(error)}")
+    return ModelError(f"{call_of(outcomes, state)} {fault or raised(error)}")
 
 
 def _first_fault(found: Any) -> str | None:
@@ -73,7 +73,7 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim > 0
 
 
-def _raised(error: Exception) -> str:
+def raised(error: Exception) -> str:
     if isinstance(error, NumbaError):
         return f"cannot be compiled. Correct it, or remove numba.njit. Numba says:\n{error}"
     frames = traceback.extract_tb(error.__traceback__)

@@ -138,6 +138,11 @@ class Policy(Mapping[Any, Any]):
         weights = self.weights
         return {self.mdp.action_of(pair): float(weights[pair]) for pair in pairs if weights[pair]}
 
+    def act(self, state: Any) -> Any:
+        """The action to take; the likeliest, if the policy is stochastic."""
+        chances = self.probabilities(plain_name(state))
+        return max(chances, key=chances.__getitem__, default=None)
+
     def on(self, mdp: MDP) -> Policy:
         """The same policy, by name, on another model."""
         mine = self.mdp

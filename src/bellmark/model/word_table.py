@@ -74,7 +74,8 @@ class WordTable(NamedTuple):
 
 
 @inlined
-def _setdefault(words: Words, slots: Indices, key: Any, count: int) -> int:
+def number_of(words: Words, slots: Indices, key: Any, count: int) -> int:
+    """The number of a row of words. A new one is kept as `count`, unless that is negative."""
     mixed = unsigned(0)
     for word in key:
         mixed = (mixed ^ unsigned(word)) * unsigned(0x9E3779B97F4A7C15)
@@ -98,13 +99,13 @@ def _setdefault(words: Words, slots: Indices, key: Any, count: int) -> int:
 
 @kernel
 def _number_key(words: Words, slots: Indices, key: tuple[int, ...], count: int) -> int:
-    return _setdefault(words, slots, key, count)
+    return number_of(words, slots, key, count)
 
 
 @kernel
 def _add_rows(words: Words, slots: Indices, count: int, rows: Words, numbers: Integers) -> None:
     for row in range(len(rows)):
-        numbers[row] = number = _setdefault(words, slots, rows[row], count)
+        numbers[row] = number = number_of(words, slots, rows[row], count)
         count += number == count
 
 
@@ -169,9 +170,9 @@ def _members(context: Any, builder: Any, kind: Any, value: Any) -> list[tuple[An
     return [leaf for part in parts for leaf in _members(context, builder, *part)]
 
 
-def _table_setdefault(_: Any, table: Any, name: Any, count: Any) -> Any:
+def _table_key(_: Any, table: Any, name: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, words, slots, texts = cgutils.unpack_tuple(builder, arguments[0])
+        texts = cgutils.unpack_tuple(builder, arguments[0])[3]
         key, given = [], _members(context, builder, name, arguments[1])
         for kind, (given_kind, leaf) in zip(_leaf_types(table[0]), given, strict=True):
             leaf = context.cast(builder, leaf, given_kind, kind)
@@ -179,14 +180,12 @@ def _table_setdefault(_: Any, table: Any, name: Any, count: Any) -> Any:
                 key.append(_call(context, builder, _number_text, (table[3], kind), (texts, leaf)))
             elif kind == types.float64:
                 # Adding 0 makes -0.0 the same name as 0.0, as it is in a dictionary.
-                key.append(builder.bitcast(builder.fadd(leaf, leaf.type(0)), arguments[2].type))
+                key.append(builder.bitcast(builder.fadd(leaf, leaf.type(0)), cgutils.intp_t))
             else:
                 key.append(context.cast(builder, leaf, kind, types.int64))
-        kinds = table[1], table[2], types.UniTuple(types.int64, len(key)), types.int64
-        values = words, slots, cgutils.pack_array(builder, key), arguments[2]
-        return _call(context, builder, _number_key, kinds, values)
+        return cgutils.pack_array(builder, key)
 
-    return types.int64(table, name, types.int64), generate
+    return types.UniTuple(types.int64, len(_leaf_types(table[0])))(table, name), generate
 
 
 def _table_name(_: Any, table: Any, number: Any) -> Any:
@@ -214,7 +213,8 @@ def _table_name(_: Any, table: Any, number: Any) -> Any:
     return table[0](table, types.int64), generate
 
 
-_setdefault_in, _name_in = intrinsic(_table_setdefault), intrinsic(_table_name)
+# In compiled code, `key_of(table, name)` is the name's words.
+key_of, _name_in = intrinsic(_table_key), intrinsic(_table_name)
 
 
 def _is(kind: Any, cls: type) -> bool:
@@ -223,7 +223,7 @@ def _is(kind: Any, cls: type) -> bool:
 
 def _overload_setdefault(table: Any, name: Any, count: Any) -> Any:
     def setdefault(table: Any, name: Any, count: Any) -> Any:
-        return _setdefault_in(table, name, count)
+        return _number_key(table.words, table.slots, key_of(table, name), signed(count))
 
     return setdefault if _is(table, WordTable) else None
 
