@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# For the one peer that has no build for Python 3.15.
+MDPSOLVER_PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -30,4 +32,6 @@ bench: .venv-bench/ready
 .venv-bench/ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	PYENV_VERSION=3.14 $(MDPSOLVER_PYTHON) -m venv .venv-bench/mdpsolver
+	.venv-bench/mdpsolver/bin/python -m pip install --quiet "mdpsolver>=0.10.2"
 	touch $@

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-import mdpsolver
+import mdpsolver_process
 import numpy as np
 import quantecon
 import stormpy
@@ -102,7 +102,7 @@ def load_mdpsolver(model):
     def split(items, starts):
         return [items[start:stop] for start, stop in pairwise(starts.tolist())]
 
-    solver = mdpsolver.model()
+    solver = mdpsolver_process.Model()
     solver.mdp(
         discount=min(model.discount, 1 - 1e-9),
         rewards=split(model.r.tolist(), model.first),

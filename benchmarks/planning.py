@@ -15,6 +15,7 @@ from statistics import geometric_mean
 import families
 import gymnasium
 import held_out
+import mdpsolver_process
 import numpy as np
 import scipy.sparse as sp
 import workloads
@@ -165,7 +166,8 @@ def main():
     parser.add_argument("models", nargs="*")
     parser.add_argument("--all-peers", action="store_true", help="show every peer's result")
     options = parser.parse_args()
-    print(*[f"{name} {version(name)}" for name in ("quantecon", "stormpy", "mdpsolver")], sep=", ")
+    versions = [f"{name} {version(name)}" for name in ("quantecon", "stormpy")]
+    print(*versions, f"mdpsolver {mdpsolver_process.version()}", sep=", ")
     # Compile QuantEcon's kernels once, for every child to inherit.
     for peer in PEERS:
         if "QuantEcon" in peer.name:

@@ -1,7 +1,7 @@
 """The array types that kernels take, and small helpers for compressed rows."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,8 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 # The most that one rounding changes a float64, relative to its size.
 ROUNDING = 2.0**-53
 
-Array = TypeVar("Array", bound=NDArray[Any])
 
-
-def frozen(array: Array) -> Array:
+def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """Make an array read-only, in place. Numba compiles anew for writable ones."""
     array.setflags(write=False)
     return array

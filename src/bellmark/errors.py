@@ -1,11 +1,6 @@
 """The exceptions that Bellmark raises on purpose."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from bellmark.arrays import Floats
+lazy from bellmark.arrays import Floats
 
 
 class BellmarkError(Exception):

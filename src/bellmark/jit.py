@@ -6,16 +6,12 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic, overload_method, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
-
 
 # Kernels here call nothing above them, so an edit elsewhere need not recompile them.
 _LOWER_PACKAGES = {"model", "planning", "formats"}
@@ -38,7 +34,7 @@ def _digest(package: str) -> str:
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee in another file, so the key covers those too.
     package = function.__module__.removeprefix("bellmark.").partition(".")[0]
     function.__qualname__ += f"_{_digest(package)}"
@@ -49,32 +45,32 @@ def _compile(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function on first use and keep it on disk. It runs without the GIL."""
     return _compile(function)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be taken in any order, so that they use vector instructions."""
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that may make strings, lists and dictionaries."""
     return _compile(function, _nrt=True)
 
 
-def calling_kernel(function: Function) -> Function:
+def calling_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is passed a user's jitted function. It may allocate, and cannot be cached."""
     return cast(Function, numba.njit(function, nogil=True, **(_OPTIONS | {"_nrt": True})))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A small piece of a kernel, compiled into each caller."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def outlined(function: Function) -> Function:
+def outlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A larger piece of a kernel, compiled once for all the places that call it."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
@@ -82,7 +78,7 @@ def outlined(function: Function) -> Function:
 _METHODS: dict[str, dict[type, Any]] = {}
 
 
-def with_methods(cls: Class) -> Class:
+def with_methods[Class: type](cls: Class) -> Class:
     """Let kernels call a named tuple's public methods. They are compiled into each caller."""
     for name, method in vars(cls).items():
         if isinstance(method, FunctionType) and not name.startswith("_"):
@@ -118,6 +114,18 @@ def _call_at(_: Any, address: Any, argument: Any) -> Any:
 # In a kernel, calls a function of one argument, and passes on what it raises. A kernel that is
 # given the address and not the function is compiled once for all functions, and can be cached.
 call_at: Callable[[int, Any], None] = intrinsic(_call_at)
+
+
+def _call_back(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [])
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), [])
+
+    return numba.void(numba.int64), generate
+
+
+# The same for a C function of no arguments, such as ctypes makes of a Python one.
+call_back: Callable[[int], None] = intrinsic(_call_back)
 
 
 def address_of(function: Any, argument: Any) -> int:

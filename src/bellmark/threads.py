@@ -8,11 +8,9 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from bellmark.jit import thread_count
-
-Result = TypeVar("Result")
 
 # Work is counted in array entries read, about a nanosecond each.
 # Less than this is done before another thread would have woken.
@@ -31,7 +29,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def spread(task: Callable[..., Result], count: int, work: int, *arguments: Any) -> list[Result]:
+def spread[Result](
+    task: Callable[..., Result], count: int, work: int, *arguments: Any
+) -> list[Result]:
     """Call `task(start, stop, *arguments)` on pieces of `range(count)`; results are in order."""
     if work < SHARED_WORK:
         return [task(0, count, *arguments)]

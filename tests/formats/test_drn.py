@@ -297,7 +297,7 @@ def test_storms_own_files(reference, tmp_path, name):
         assert flags.sum() == len(re.findall(rf" {label}\b", text))
     bm.write(mdp, tmp_path / "m.drn")
     again = bm.read(tmp_path / "m.drn")
-    assert all(map(np.array_equal, again.rows, mdp.rows))
+    assert all(map(np.array_equal, again.rows, mdp.rows, strict=False))
     assert all(np.array_equal(again.rewards[name], mdp.rewards[name]) for name in mdp.rewards)
     assert labelled(again) == labelled(mdp)
 

@@ -38,7 +38,7 @@ def check_against_enumeration(solution):
         optimal = {action for action in worth[state] if worth[state][action] == value}
         assert optimal <= set(solution.best_actions(state))
     start = list(map(Fraction, mdp.start))
-    from_start = sum(map(Fraction.__mul__, start, truth)) / sum(start)
+    from_start = sum(map(Fraction.__mul__, start, truth, strict=False)) / sum(start)
     assert solution.start_bounds[0] <= from_start <= solution.start_bounds[1]
 
 

@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -30,8 +31,6 @@ for command in solve, evaluate, explain, learn, check, convert, worlds:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"bellmark {version('bellmark')}")
         raise typer.Exit
 

@@ -6,6 +6,9 @@ from bellmark.cli import options
 from bellmark.cli.session import BAD_INPUT, progress, say
 from bellmark.errors import ModelError
 from bellmark.show.text import count
+lazy from bellmark.cli import inputs
+lazy from bellmark.model.diagnosis import find_oddities
+lazy from bellmark.show.results import describe_model
 
 
 def check(
@@ -16,9 +19,6 @@ def check(
     sheet: options.Sheet = None,
 ) -> None:
     """List everything that is wrong or doubtful in a model."""
-    from bellmark.cli import inputs
-    from bellmark.model.diagnosis import find_oddities
-    from bellmark.show.results import describe_model
 
     errors: list[str] = []
     with progress("Checking"):

@@ -9,6 +9,8 @@ import bellmark as bm
 from bellmark.cli import options
 from bellmark.cli.session import progress, say
 from bellmark.formats.files import MODEL_FORMATS
+lazy from bellmark.cli import inputs
+lazy from bellmark.show.results import describe_model
 
 
 def convert(
@@ -23,8 +25,6 @@ def convert(
     sheet: options.Sheet = None,
 ) -> None:
     """Write a model in another format."""
-    from bellmark.cli import inputs
-    from bellmark.show.results import describe_model
 
     inputs.require_new(output, MODEL_FORMATS, model, start)
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)

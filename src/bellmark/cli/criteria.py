@@ -11,6 +11,7 @@ from bellmark.cli.state_names import named
 from bellmark.errors import ModelError
 from bellmark.model.criteria import Average, Criterion, Discounted, Horizon, Reach, Total
 from bellmark.model.mdp import MDP
+lazy from bellmark.formats.state_tables import read_values
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,6 @@ class Asked:
         criterion = self._without_model()
         if self.final is None or not isinstance(criterion, Horizon):
             return criterion
-        from bellmark.formats.state_tables import read_values
 
         return replace(criterion, final=read_values(self.final, mdp))
 

@@ -7,6 +7,9 @@ from typer import Argument, Option
 import bellmark as bm
 from bellmark.cli import options
 from bellmark.cli.options import UNIFORM
+lazy from bellmark.cli import inputs, outputs
+lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.planning.tolerance import tolerance_from
 
 
 def evaluate(
@@ -43,9 +46,6 @@ def evaluate(
     output: options.Output = None,
 ) -> None:
     """Find what a given policy is worth, with proven bounds."""
-    from bellmark.cli import inputs, outputs
-    from bellmark.cli.criteria import Asked
-    from bellmark.planning.tolerance import tolerance_from
 
     if bool(policy) == bool(named_policy):
         raise bm.ModelError(f"Give one policy after the model: a file, or the word {UNIFORM}.")

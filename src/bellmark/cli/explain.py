@@ -7,6 +7,12 @@ from typer import Option
 import bellmark as bm
 from bellmark.cli import options
 from bellmark.cli.session import progress, say
+lazy from bellmark.cli import inputs, outputs
+lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.cli.state_names import named
+lazy from bellmark.planning.tolerance import tolerance_from
+lazy from bellmark.show.explanations import choice_table, range_table
+lazy from bellmark.show.results import summary
 
 
 def explain(
@@ -34,12 +40,6 @@ def explain(
     output: options.Output = None,
 ) -> None:
     """Show how close each choice is, where the time goes, and which costs would change it."""
-    from bellmark.cli import inputs, outputs
-    from bellmark.cli.criteria import Asked
-    from bellmark.cli.state_names import named
-    from bellmark.planning.tolerance import tolerance_from
-    from bellmark.show.explanations import choice_table, range_table
-    from bellmark.show.results import summary
 
     asked = Asked(discount, steps, final, total, until, reach, average)
     tolerance_from(atol, rtol)

@@ -15,6 +15,7 @@ from bellmark.formats.source import Source
 from bellmark.model.draft import Draft
 from bellmark.model.mdp import MDP, start_distribution
 from bellmark.model.names import Names, did_you_mean, listing
+lazy from bellmark.formats.state_tables import read_distribution
 
 
 def open_source(model: str, sheet: str | None) -> Source:
@@ -57,7 +58,6 @@ def start_from(start: str | None, states: Names, normalize: bool) -> Floats | No
             f"--start {start!r} is neither a state of the model nor a file."
             + (did_you_mean(start, states) or f" The states are {listing(states, most=4)}.")
         )
-    from bellmark.formats.state_tables import read_distribution
 
     return read_distribution(start, states, normalize)
 

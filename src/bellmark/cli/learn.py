@@ -8,6 +8,10 @@ from typer import Argument, Exit, Option
 
 import bellmark as bm
 from bellmark.cli import options
+lazy from bellmark.cli.learners import learner_from, option
+lazy from bellmark.cli.learning_inputs import criterion_for, load_policy, load_world
+lazy from bellmark.cli.learning_outputs import RunDestination, learning
+lazy from bellmark.cli.outputs import Destination
 
 DEFAULT_STEPS = 100_000
 
@@ -94,10 +98,6 @@ def learn(
 
     A RATE is a number, linear:START,END,STEPS, exponential:START,END,HALF_LIFE or visits:SCALE.
     """
-    from bellmark.cli.learners import learner_from, option
-    from bellmark.cli.learning_inputs import criterion_for, load_policy, load_world
-    from bellmark.cli.learning_outputs import RunDestination, learning
-    from bellmark.cli.outputs import Destination
 
     settings = _given(step_size=step_size, epsilon=epsilon, temperature=temperature, ucb=ucb)
     settings |= _given(initial=initial, n=n, trace_decay=trace_decay, traces=traces, bonus=bonus)

@@ -75,7 +75,7 @@ def schedule_from(name: str, typed: str) -> Schedule:
         if kind not in SCHEDULES:
             return float(typed)
         schedule: Schedule = SCHEDULES[kind](*map(float, figures.split(",")))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(
             f"{option(name)} is {typed!r}. Give a number, linear:START,END,STEPS, "
             "exponential:START,END,HALF_LIFE or visits:SCALE."

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy import polars as pl
+
 import bellmark as bm
 from bellmark.cli.inputs import require_new
 from bellmark.cli.options import Style
@@ -22,6 +24,8 @@ from bellmark.model.names import Names, collect_names
 from bellmark.model.policy import Policy
 from bellmark.show.grids import arrow_cells, arrow_lines
 from bellmark.show.runs import checkpoint_table, run_summary
+lazy from bellmark.formats.tables import write_table
+lazy from bellmark.model.frames import name_column
 
 SAVED_FORMAT = ".npz"
 # A larger map fills more than a screen.
@@ -91,11 +95,6 @@ def _write_policy(policy: Mapping[Any, Any], path: Path) -> None:
     elif isinstance(policy, Policy):
         bm.write(policy, path)
     else:
-        import polars as pl
-
-        from bellmark.formats.tables import write_table
-        from bellmark.model.frames import name_column
-
         chosen = {state: action for state, action in policy.items() if action is not None}
         actions = name_column("action", *collect_names(list(chosen.values())))
         write_table(pl.DataFrame([name_column("state", Names(chosen)), actions]), path)

@@ -12,6 +12,8 @@ from bellmark.model.mdp import MDP
 from bellmark.worlds.catalogue import World, find_world, suggestion
 from bellmark.worlds.parameters import MAP
 from bellmark.worlds.settings import read_settings
+lazy from bellmark.cli.scripts import load_script
+lazy from bellmark.formats.environments import from_gymnasium
 
 GYMNASIUM = "gym:"
 WORLD_OF = {
@@ -27,14 +29,10 @@ _FILE_AND_MORE = re.compile(f"(.+?(?:{_SUFFIXES})):(.*)", re.IGNORECASE)
 def ready_model(model: str) -> MDP | None:
     """The model, or None where it is a file for a reader."""
     if (identifier := environment_in(model)) is not None:
-        from bellmark.formats.environments import from_gymnasium
-
         return from_gymnasium(identifier)
     if called := _world_call(model):
         return called[0].function(**called[1])
     if script := script_in(model):
-        from bellmark.cli.scripts import load_script
-
         return load_script(*script)
     # A single letter before a colon is a drive.
     if (word := re.fullmatch(r"([\w-]{2,})(:.*)?", model)) and not _is_file(model):

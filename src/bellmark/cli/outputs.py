@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import polars as pl
 
 import bellmark as bm
 from bellmark.cli.inputs import require_new
@@ -20,9 +21,9 @@ from bellmark.planning.monitor import Progress
 from bellmark.planning.solution import Evaluation
 from bellmark.show.grids import arrow_cells, arrow_lines
 from bellmark.show.results import state_table, summary, trace_table, varies
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bellmark.formats.tables import json_text, write_table
+lazy from bellmark.formats.text import write_text
+lazy from bellmark.show.plots import PLOT_FORMATS
 
 
 @contextlib.contextmanager
@@ -47,8 +48,6 @@ class Destination:
 
     def require_possible(self, *inputs: str | Path | None) -> None:
         if self.plot is not None:
-            from bellmark.show.plots import PLOT_FORMATS
-
             require_new(self.plot, PLOT_FORMATS, *inputs)
         if self.arrows and (self.path or self.style != Style.table or self.all_steps):
             raise ModelError(
@@ -90,14 +89,13 @@ class Destination:
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
         self.draw(result)
 
-    def draw(self, result: "Evaluation | bm.Run") -> None:
+    def draw(self, result: Evaluation | bm.Run) -> None:
         if self.plot is not None:
             with progress("Drawing"):
                 bm.plot(result, self.plot)
             note(f"Wrote {self.plot}.")
 
-    def _frame(self, steps: list[Evaluation]) -> "pl.DataFrame":
-        import polars as pl
+    def _frame(self, steps: list[Evaluation]) -> pl.DataFrame:
 
         frames = [result.to_frame() for result in steps]
         if self.all_steps or len(steps) > 1:
@@ -106,13 +104,11 @@ class Destination:
                 frame.insert_column(after, pl.lit(step, pl.Int64).alias("step"))
         return pl.concat(frames)
 
-    def export(self, frame: "pl.DataFrame", result: Evaluation) -> None:
+    def export(self, frame: pl.DataFrame, result: Evaluation) -> None:
         """Write a frame to the file, with a summary of the result, or else to standard output."""
         self.export_with(frame, summary(result))
 
-    def export_with(self, frame: "pl.DataFrame", heading: Iterable[str]) -> None:
-        from bellmark.formats.tables import json_text, write_table
-        from bellmark.formats.text import write_text
+    def export_with(self, frame: pl.DataFrame, heading: Iterable[str]) -> None:
 
         if self.path is not None:
             with progress("Writing"):

@@ -112,7 +112,7 @@ def _missing(path: str, name: str, module: ModuleType) -> ModelError:
 def _needed_arguments(function: Any) -> list[str]:
     try:
         parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     return [
         each.name

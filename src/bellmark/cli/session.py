@@ -1,7 +1,5 @@
 """What every command shares: its streams, its progress and its exit status."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os
@@ -12,9 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.live import Live
+lazy from rich.spinner import Spinner
+lazy from rich.text import Text
 
 from bellmark.errors import BellmarkError, LossyWrite, NotConverged
 from bellmark.show.text import printable
+lazy from bellmark.jit import on_first_compile
 
 FAILED, BAD_INPUT = 1, 2
 # Work that ends sooner than this, in seconds, shows no progress.
@@ -60,7 +63,6 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
 @functools.cache
 def announce_compiling() -> None:
-    from bellmark.jit import on_first_compile
 
     on_first_compile(lambda: note("Compiling for this machine; later runs reuse the result."))
 
@@ -71,10 +73,6 @@ def progress(doing: str) -> Iterator[Callable[[str], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.live import Live
-    from rich.spinner import Spinner
-    from rich.text import Text
 
     spinner = Spinner("line", Text(doing))
     live = Live(spinner, console=Console(file=sys.stderr), transient=True, redirect_stdout=False)

@@ -6,6 +6,10 @@ from typer import Option
 
 import bellmark as bm
 from bellmark.cli import options
+lazy from bellmark.cli import inputs, outputs
+lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.planning.solve import require_method
+lazy from bellmark.planning.tolerance import tolerance_from
 
 
 def solve(
@@ -46,10 +50,6 @@ def solve(
     output: options.Output = None,
 ) -> None:
     """Find the best policy, with proven bounds on its values."""
-    from bellmark.cli import inputs, outputs
-    from bellmark.cli.criteria import Asked
-    from bellmark.planning.solve import require_method
-    from bellmark.planning.tolerance import tolerance_from
 
     asked = Asked(discount, steps, final, total, until, reach, average, all_steps)
     method = method.replace("-", "_")

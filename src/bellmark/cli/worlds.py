@@ -1,18 +1,15 @@
 """`bellmark worlds`"""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
 from bellmark.cli.session import say
 from bellmark.errors import ModelError
-
-if TYPE_CHECKING:
-    from bellmark.worlds.catalogue import World
+lazy from bellmark.worlds.catalogue import REQUIRED, World, all_worlds, find_world, suggestion
+lazy from bellmark.worlds.settings import write_value
 
 WIDTH = 100
 
@@ -23,7 +20,6 @@ def worlds(
     ] = None,
 ) -> None:
     """List the ready problems, or the parameters of one."""
-    from bellmark.worlds.catalogue import all_worlds, find_world, suggestion
 
     if name is None:
         say(_overview(all_worlds()))
@@ -43,8 +39,6 @@ def _overview(every: list[World]) -> Iterator[str]:
 
 
 def _manual(world: World) -> Iterator[str]:
-    from bellmark.worlds.catalogue import REQUIRED
-    from bellmark.worlds.settings import write_value
 
     yield from (f"{world.name}: {world.summary}", "", world.details, "")
     yield f"Parameters, given as {world.name}:name=value,name=value"

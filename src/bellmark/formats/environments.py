@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+lazy import gymnasium
 
 from bellmark.errors import ModelError
 from bellmark.formats.step_check import require_faithful
@@ -53,7 +54,6 @@ def from_gymnasium(
 
 
 def _make(identifier: str) -> Any:
-    import gymnasium
 
     try:
         return gymnasium.make(identifier)

@@ -13,6 +13,8 @@ from io import BufferedWriter
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
+lazy from charset_normalizer import from_bytes
+
 from bellmark.errors import LossyWrite, ModelError
 
 PathLike = str | os.PathLike[str]
@@ -69,7 +71,6 @@ def unpacked(data: bytes, path: PathLike) -> bytes:
 
 
 def decode(data: bytes, path: PathLike, fix: str) -> str:
-    from charset_normalizer import from_bytes
 
     decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:

@@ -76,6 +76,6 @@ def _from_objects(cells: list[Any]) -> pl.Series:
     if kinds in ({str}, {float}, {int}, {bool}):
         try:
             return pl.Series(cells)
-        except (OverflowError, TypeError, UnicodeError):
+        except OverflowError, TypeError, UnicodeError:
             pass  # Only Python can hold these.
     return pl.Series(cells, dtype=pl.Object)

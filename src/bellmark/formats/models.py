@@ -6,6 +6,10 @@ from bellmark.formats.files import DRN_FORMATS, MODEL_FORMATS, PathLike, format_
 from bellmark.formats.source import Source
 from bellmark.model.mdp import MDP, Start
 from bellmark.model.policy import Policy
+lazy from bellmark.formats.drn.reader import read_drn
+lazy from bellmark.formats.drn.writer import write_drn
+lazy from bellmark.formats.model_table import read_model_table, write_model_table
+lazy from bellmark.formats.tables import write_table
 
 
 def read(
@@ -30,10 +34,7 @@ def read_source(path: PathLike, sheet: str | None = None) -> Source:
     if format_of(path) == ".npz":
         return read_archive(path)
     if format_of(path) in DRN_FORMATS:
-        from bellmark.formats.drn.reader import read_drn
-
         return read_drn(path)
-    from bellmark.formats.model_table import read_model_table
 
     return read_model_table(path, sheet)
 
@@ -44,8 +45,6 @@ def write(mdp: MDP | Policy, path: PathLike) -> None:
     An .npz keeps everything. A table or DRN warns, with `LossyWrite`, of what it cannot hold.
     """
     if isinstance(mdp, Policy):
-        from bellmark.formats.tables import write_table
-
         write_table(mdp.to_frame(), path)
         return
     if not isinstance(mdp, MDP):
@@ -57,10 +56,6 @@ def write(mdp: MDP | Policy, path: PathLike) -> None:
     if format_of(path) == ".npz":
         write_archive(mdp, path)
     elif format_of(path) in DRN_FORMATS:
-        from bellmark.formats.drn.writer import write_drn
-
         write_drn(mdp, path)
     else:
-        from bellmark.formats.model_table import write_model_table
-
         write_model_table(mdp, path)

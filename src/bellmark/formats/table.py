@@ -1,7 +1,5 @@
 """The cells of a table from any source, with their places and what is wrong with them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property

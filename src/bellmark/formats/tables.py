@@ -19,6 +19,7 @@ from bellmark.formats.frames import read_json, read_parquet
 from bellmark.formats.header import Columns
 from bellmark.formats.table import Table
 from bellmark.formats.text import read_text, write_text
+lazy from bellmark.formats.workbook import read_workbook, write_workbook
 
 WORKBOOK_FORMATS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -27,8 +28,6 @@ def read_table(path: PathLike, columns: Columns, sheet: str | None = None) -> Ta
     """The wanted columns of a file, less its empty rows. An unknown extension is taken for text."""
     kind = format_of(path)
     if kind in WORKBOOK_FORMATS:
-        from bellmark.formats.workbook import read_workbook
-
         table = read_workbook(path, columns, sheet)
     else:
         table = {".parquet": read_parquet, ".json": read_json}.get(kind, read_text)(path, columns)
@@ -51,8 +50,6 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     kind = format_of(path)
     with replacing(path) as file:
         if kind == ".xlsx":
-            from bellmark.formats.workbook import write_workbook
-
             write_workbook(frame, file)
         elif kind == ".parquet":
             frame.write_parquet(file)

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 import fastexcel
 import numpy as np
 import polars as pl
+lazy import xlsxwriter
 
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike, reading
@@ -112,7 +113,6 @@ class _Exact(float):
 
 
 def write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
-    import xlsxwriter
 
     if frame.height > MOST_ROWS:
         raise ModelError(

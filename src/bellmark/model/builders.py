@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+lazy import scipy.sparse
 
 from bellmark.arrays import Floats, Indices, Integers, offsets, unsigned
 from bellmark.errors import ModelError
@@ -203,8 +204,6 @@ def _is_sparse_list(arrays: Any) -> bool:
 def _stack(arrays: Any, what: str) -> tuple[Any, tuple[int, ...]]:
     """A three-dimensional array as one matrix, and its shape."""
     if _is_sparse_list(arrays):
-        import scipy.sparse
-
         shapes = {np.shape(matrix) for matrix in arrays}
         if len(shapes) > 1:
             raise ModelError(f"The matrices of {what} differ in shape: {sorted(shapes)}.")
@@ -219,7 +218,6 @@ def _stack(arrays: Any, what: str) -> tuple[Any, tuple[int, ...]]:
 
 
 def _outcome_rewards(matrix: Any, R: Any, shape: tuple[int, ...]) -> tuple[Compressed, Floats]:
-    import scipy.sparse
 
     rewards, reward_shape = _stack(R, "R")
     if reward_shape != shape:

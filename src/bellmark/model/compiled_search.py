@@ -88,7 +88,7 @@ def _examples(outcomes: Any, starts: Sequence[Hashable]) -> tuple[Any, Any]:
 def widened(example: Any, name: Any) -> Any:
     """An example whose type can hold this name too."""
     if isinstance(example, tuple) and type(name) is type(example) and len(name) == len(example):
-        return getattr(example, "_make", tuple)(map(widened, example, name))
+        return getattr(example, "_make", tuple)(map(widened, example, name, strict=False))
     if isinstance(example, str) and isinstance(name, str):
         return example
     if isinstance(example, int | float) and type(name := plain_name(name)) in (bool, int, float):

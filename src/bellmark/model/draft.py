@@ -1,7 +1,5 @@
 """A model before validation: what every builder and reader hands to `build`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -77,6 +77,8 @@ def raised(error: Exception) -> str:
     if isinstance(error, NumbaError):
         return f"cannot be compiled. Correct it, or remove numba.njit. Numba says:\n{error}"
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
+    own = [
+        frame for frame in frames if Path(__file__).parents[1] not in Path(frame.filename).parents
+    ]
     place = f" ({own[0].filename}, line {own[0].lineno})" if own else ""
     return f"raised {type(error).__name__}{f': {error}' if str(error) else ''}{place}"

@@ -22,6 +22,7 @@ from bellmark.model.gather import Gather
 from bellmark.model.mdp import MDP, start_distribution
 from bellmark.model.names import Names
 from bellmark.model.search import ENDINGS, EXPLORED, STATES, Page, PlainSearcher, Searcher
+lazy from bellmark.model.compiled_search import CompiledSearcher, checking_bounds
 
 Outcomes = Callable[[Any], Iterable[Sequence[Any]] | None]
 
@@ -101,8 +102,6 @@ def _starts(start: Any, normalize: bool) -> tuple[list[Any], Floats]:
 def _searcher(outcomes: Outcomes, starts: list[Any]) -> tuple[Outcomes, Searcher]:
     """The function as it is run, and what runs it."""
     if is_jitted(outcomes):
-        from bellmark.model.compiled_search import CompiledSearcher, checking_bounds
-
         outcomes = checking_bounds(outcomes)
         # Numba refuses in many ways. The plain search then calls the compiled function, and
         # reports whatever is wrong with it.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bellmark.arrays import Array, Indices, Integers, frozen, offsets, unsigned
+from bellmark.arrays import Indices, Integers, frozen, offsets, unsigned
 from bellmark.jit import kernel
 from bellmark.threads import spread
 
@@ -17,7 +17,7 @@ class Gather:
         self._sources = starts[rows]
         self.starts = offsets(starts[1:][rows] - self._sources)
 
-    def __call__(self, entries: Array) -> Array:
+    def __call__[Array: NDArray[Any]](self, entries: Array) -> Array:
         starts = frozen(self.starts[:])
         taken: Array = np.empty_like(entries, shape=starts[-1])
         spread(

@@ -1,7 +1,5 @@
 """A finite Markov decision process, stored as compressed rows: one row per state-action pair."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

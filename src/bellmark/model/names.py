@@ -1,7 +1,5 @@
 """The user's names for states and actions, and their positions in a model's arrays."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass

@@ -1,7 +1,5 @@
 """Names of one shape, kept as rows of 64-bit words. They become objects only when asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,7 +37,7 @@ class Packed(Sequence[Any]):
         if isinstance(example, tuple):
             parts = [self._unpack(part, columns) for part in example]
             named = type(example) is not tuple
-            return map(type(example), *parts) if named else zip(*parts, strict=True)
+            return map(type(example), *parts, strict=False) if named else zip(*parts, strict=True)
         column = next(columns)
         if isinstance(example, str):
             return map(self.texts.__getitem__, column.tolist())

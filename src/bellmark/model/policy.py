@@ -1,19 +1,16 @@
 """Policies: what to do in each state of a model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from bellmark.arrays import Choices, Floats, Integers, frozen, owners, select_rows
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, float_array
 from bellmark.model.names import listing, plain_name
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bellmark.model.frames import name_column
 
 
 class Policy(Mapping[Any, Any]):
@@ -156,9 +153,6 @@ class Policy(Mapping[Any, Any]):
 
     def to_frame(self) -> pl.DataFrame:
         """The columns state and action, with probability and step where they are needed."""
-        import polars as pl
-
-        from bellmark.model.frames import name_column
 
         mdp = self.mdp
         step, place = np.nonzero(self._table >= 0 if self.is_deterministic else self._table)

@@ -24,7 +24,7 @@ class Page(NamedTuple):
     reward: Any
 
     @classmethod
-    def blank(cls, room: int) -> "Page":
+    def blank(cls, room: int) -> Page:
         return cls(*(np.empty(room, kind) for kind in [np.int32] * 4 + [np.float64] * 2))
 
     @staticmethod
@@ -137,7 +137,7 @@ class PlainSearcher:
                 del values[count:]
                 packed = struct.Struct(f"{count}{array.dtype.char}").pack(*values)
                 array[:count] = np.frombuffer(packed, array.dtype)
-        except (struct.error, OverflowError):
+        except struct.error, OverflowError:
             # Some number is not one. A memoryview refuses it at once, which shows the state.
             self.tally[EXPLORED] = first
             views = Page(*(array.data for array in page))

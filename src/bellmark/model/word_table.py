@@ -36,11 +36,11 @@ class WordTable(NamedTuple):
     texts: Any
 
     @classmethod
-    def empty(cls, example: Any, texts: Any) -> "WordTable":
+    def empty(cls, example: Any, texts: Any) -> WordTable:
         words = np.empty((0, len(leaves(example))), np.int64)
         return cls(example, words, np.empty(0, np.uint32), texts)
 
-    def with_room(self, count: int, more: int) -> "WordTable":
+    def with_room(self, count: int, more: int) -> WordTable:
         """This table of `count` names, or a copy that has room for `more`."""
         if count + more <= len(self.words):
             return self

@@ -7,9 +7,10 @@ the model that pays 1 for that pair and nothing else.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from bellmark.arrays import Floats, frozen, owners
 from bellmark.errors import ModelError, NotConverged
@@ -18,9 +19,7 @@ from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.planning.solution import Evaluation, Solution
 from bellmark.planning.solve import evaluate, solve
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bellmark.model.frames import name_column
 
 # A slope that is less than this share of the largest value is rounding.
 FLAT = 1e-9
@@ -37,11 +36,8 @@ class BreakEven:
     high: float
     is_cost: bool
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> pl.DataFrame:
         """One row, with the columns state, action, current, low and high."""
-        import polars as pl
-
-        from bellmark.model.frames import name_column
 
         names = [name_column(key, Names([getattr(self, key)])) for key in ("state", "action")]
         return pl.DataFrame(names).with_columns(current=self.current, low=self.low, high=self.high)

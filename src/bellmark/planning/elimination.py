@@ -1,6 +1,8 @@
 """Exact policy evaluation, by Gaussian elimination."""
 
 import numpy as np
+lazy import scipy.sparse
+lazy import scipy.sparse.linalg
 
 from bellmark.arrays import Floats, owners, select_rows, signed, unsigned
 from bellmark.jit import kernel, summing_kernel
@@ -88,8 +90,6 @@ def eliminate(chain: Chain, width: int, upper: Floats, row: Floats, values: Floa
 
 def solve_sparse(chain: Chain, rewards: Floats) -> Floats:
     """The last resort, for any shape of chain: SciPy's SuperLU."""
-    import scipy.sparse
-    import scipy.sparse.linalg
 
     size = len(rewards)
     spans = np.stack([chain.first, chain.last], axis=1).ravel().astype(np.int64)

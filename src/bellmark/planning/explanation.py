@@ -1,12 +1,11 @@
 """A solution in the terms that a decision needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from bellmark.arrays import Floats, frozen, owners
 from bellmark.errors import ModelError
@@ -16,9 +15,6 @@ from bellmark.planning.break_even import BreakEven, break_even, precisely
 from bellmark.planning.occupancy import Occupancy, occupancy
 from bellmark.planning.solution import Evaluation, Solution, action_column
 from bellmark.planning.solve import solve
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def explain(solved: Solution | MDP, criterion: Criterion | None = None) -> Explanation:
@@ -77,7 +73,6 @@ class Explanation:
 
     def to_frame(self) -> pl.DataFrame:
         """The columns state, action, value, tied_with, runner_up, gap, share and visits."""
-        import polars as pl
 
         solution, mdp = self.solution, self.solution.mdp
         owner = owners(mdp.rows.first_pair)

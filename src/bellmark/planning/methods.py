@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+lazy import scipy.optimize
+lazy import scipy.sparse
 
 from bellmark.arrays import Choices, Floats, Integers, owners
 from bellmark.planning.backup import back_up_repeatedly
@@ -128,8 +130,6 @@ class LinearProgramming(PolicyIteration):
 
 def solve_program(problem: Problem, component: Integers | None = None) -> Floats:
     """The least v with v >= Tv. Given each state's end component, a v for their least gains."""
-    import scipy.optimize
-    import scipy.sparse
 
     count, rewards = problem.state_count, problem.sign * problem.reward
     shape = len(rewards), count + 1

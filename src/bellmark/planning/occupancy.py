@@ -64,13 +64,13 @@ class _Moves(NamedTuple):
     # What each row lacks of 1. It is carried along, because to subtract would lose a small one.
     leak: Floats
 
-    def discounted(self, discount: float) -> "_Moves":
+    def discounted(self, discount: float) -> _Moves:
         return _Moves(discount * self.matrix, 1 - discount + discount * self.leak)
 
-    def out_of(self, states: Flags) -> "_Moves":
+    def out_of(self, states: Flags) -> _Moves:
         return _Moves(diags_array(1.0 * states) @ self.matrix, np.where(states, self.leak, 1))
 
-    def short_of(self, states: Flags) -> "_Moves":
+    def short_of(self, states: Flags) -> _Moves:
         return _Moves(self.matrix @ diags_array(1.0 * ~states), self.leak + self.matrix @ states)
 
 
@@ -96,10 +96,10 @@ def _visits(moves: _Moves, start: Floats) -> Floats:
     """x = start + x @ moves."""
     visits = _rough_visits(moves.matrix, start, 1e-13)
     # All that starts must leak out, and each step on the way costs a rounding.
-    miss = abs(visits @ moves.leak / start.sum() - 1)
+    miss = abs(float(visits @ moves.leak / start.sum()) - 1)
     if moves.leak.min() < 1e-6:
         from_all = _rough_visits(moves.matrix, np.ones(len(start)), 1e-6) / len(start)
-        miss = max(miss, ROUNDING * from_all.sum(), abs(from_all @ moves.leak - 1) - 1e-3)
+        miss = max(miss, ROUNDING * from_all.sum(), abs(float(from_all @ moves.leak) - 1) - 1e-3)
     if not miss < 1e-9 and len(start) <= MOST_ELIMINATED_STATES:
         return _eliminate(moves.matrix.toarray(), moves.leak.copy(), start.copy())
     if not miss < 1e-3:

@@ -55,7 +55,7 @@ class Problem(NamedTuple):
         """The entries read in one pass over all rows."""
         return len(self.successor) + len(self.reward)
 
-    def with_rewards(self, reward: Floats, error: Floats = _NO_FLOATS) -> "Problem":
+    def with_rewards(self, reward: Floats, error: Floats = _NO_FLOATS) -> Problem:
         """The same transitions, maximising other rewards."""
         return self._replace(reward=frozen(reward), reward_error=frozen(error), sign=1.0)
 

@@ -1,12 +1,11 @@
 """What `solve` and `evaluate` return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy import polars as pl
 
 from bellmark.arrays import ROUNDING, Choices, Flags, Floats, Integers, frozen, owners
 from bellmark.errors import ModelError
@@ -22,9 +21,7 @@ from bellmark.planning.undiscounted.answer import Answer
 from bellmark.planning.undiscounted.average import AverageAnswer
 from bellmark.planning.undiscounted.graph import first_pairs, of_pairs
 from bellmark.planning.undiscounted.total import TotalAnswer
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bellmark.model.frames import name_column
 
 
 @dataclass(eq=False, repr=False)
@@ -158,9 +155,6 @@ class Evaluation:
 
     def to_frame(self) -> pl.DataFrame:
         """A Polars frame with the columns state, value, lower and upper; under `Average`, bias."""
-        import polars as pl
-
-        from bellmark.model.frames import name_column
 
         numbers = {"value": self.values, "lower": self.lower, "upper": self.upper}
         if isinstance(self.criterion, Average):
@@ -255,7 +249,6 @@ class Solution(Evaluation):
 
     def to_frame(self) -> pl.DataFrame:
         """A Polars frame with the columns state, action, value, lower, upper, ties and gap."""
-        import polars as pl
 
         frame = super().to_frame()
         frame.insert_column(1, action_column("action", self.mdp, self.policy.choices))
@@ -266,7 +259,6 @@ class Solution(Evaluation):
 
 def action_column(title: str, mdp: MDP, pairs: Integers) -> pl.Series:
     """The actions of these rows of the model. A negative row gives a null."""
-    from bellmark.model.frames import name_column
 
     actions = np.where(pairs < 0, -1, mdp.pair_action[pairs].astype(np.int64))
     return name_column(title, mdp.action_names, actions)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -39,8 +39,6 @@ METHODS: dict[str, type[Method]] = {
     "modified_policy_iteration": ModifiedPolicyIteration,
     "linear_programming": LinearProgramming,
 }
-
-Result = TypeVar("Result", bound=Evaluation)
 
 
 def solve(
@@ -275,7 +273,9 @@ def _induce(
     return induction, None if admitted else ROUNDING_LIMIT
 
 
-def _proven(result: Result, tolerance: Tolerance, failure: str | None) -> Result:
+def _proven[Result: Evaluation](
+    result: Result, tolerance: Tolerance, failure: str | None
+) -> Result:
     if failure is not None:
         raise tolerance.failure(failure, result.mdp.states, result.lower, result.upper)
     return result

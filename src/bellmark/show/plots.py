@@ -1,6 +1,7 @@
 """`plot`: a result as a Matplotlib figure. It needs no display."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -16,7 +17,7 @@ from bellmark.show.text import label
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 # A dollar sign in a user's name is no formula.
-_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}
+_PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False}
 
 Runs = Run | Sequence[Run] | Mapping[str, Run]
 

@@ -1,5 +1,7 @@
 """Values and actions by state: on the map where there is one, and otherwise along an axis."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -84,7 +86,13 @@ def _draw_arrows(axes: Axes, cells: Integers, policy: Policy, shift: float) -> N
     strides = 0.5 * np.sqrt(weights[taken, None]) * moves[taken]
     tails = cells[owner[taken]] + (shift, 0) - strides / 2 * (weights[taken, None] == 1)
     if len(taken):
-        in_cells = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1, "width": 0.045}
+        in_cells: dict[str, Any] = {
+            "angles": "xy",
+            "scale_units": "xy",
+            "units": "xy",
+            "scale": 1,
+            "width": 0.045,
+        }
         axes.quiver(*tails.T[::-1], *strides.T[::-1], **in_cells)
     ends = np.delete(cells, owner[taken], axis=0)
     axes.plot(ends[:, 1], ends[:, 0] + shift, "*", color="black")
@@ -119,7 +127,7 @@ def _draw_actions(axes: Axes, policy: Policy) -> None:
     mdp, taken = policy.mdp, np.flatnonzero(policy.weights)
     actions, heights = mdp.action_names, mdp.pair_action[taken].astype(np.int64)
     if actions.integers is not None:
-        heights = actions.integers[heights]
+        heights = actions.integers[heights].astype(np.int64)
     elif len(actions) <= MOST_ROWS:
         axes.set_yticks(range(len(actions)), [_short(label(name)) for name in actions])
     places = _positions(axes, policy)[owners(mdp.rows.first_pair)[taken]]

@@ -7,15 +7,13 @@ import inspect
 import re
 import reprlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, get_args
+from typing import Any, NamedTuple, get_args
 
 from bellmark import worlds
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP
 from bellmark.model.names import did_you_mean
 from bellmark.worlds.parameters import Kind
-
-Arguments = ParamSpec("Arguments")
 
 REQUIRED = inspect.Parameter.empty
 
@@ -57,7 +55,7 @@ class World(NamedTuple):
 _defined: dict[str, World] = {}
 
 
-def world(
+def world[**Arguments](
     criterion: str, example: str = ""
 ) -> Callable[[Callable[Arguments, MDP]], Callable[Arguments, MDP]]:
     """Check a world's arguments by their annotations, and record the options that solve it.

@@ -1,7 +1,5 @@
 """Text maps, from a string or a file, with each row's line kept for messages."""
 
-from __future__ import annotations
-
 import inspect
 import io
 import os
@@ -143,7 +141,9 @@ def _page(name: str, lines: list[Line]) -> Page:
     if not filled:
         raise ModelError(f"{name} has no rows of cells.")
     numbers, rows = zip(*lines[filled[0] : filled[-1] + 1], strict=True)
-    return Page(name, list(map(Line, numbers, textwrap.dedent("\n".join(rows)).split("\n"))))
+    return Page(
+        name, list(map(Line, numbers, textwrap.dedent("\n".join(rows)).split("\n"), strict=False))
+    )
 
 
 def _read_file(path: PathLike) -> str:

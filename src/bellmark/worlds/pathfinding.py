@@ -4,6 +4,7 @@ import math
 import shlex
 
 import numpy as np
+lazy from scipy.ndimage import label
 
 from bellmark.arrays import Flags
 from bellmark.errors import ModelError
@@ -76,7 +77,6 @@ def _read(page: Page) -> TextMap:
 
 
 def _connected(walls: Flags, cell: tuple[int, int]) -> Flags:
-    from scipy.ndimage import label
 
     # With no cutting of corners, diagonals join nothing that straight moves do not.
     regions = label(~walls)[0]

@@ -48,7 +48,7 @@ class _Words(NamedTuple):
     total: NDArray[np.int64]
 
     @classmethod
-    def room_for(cls, count: int, size: int) -> "_Words":
+    def room_for(cls, count: int, size: int) -> _Words:
         """Only the pages that get written take memory. Word 0 is empty."""
         letters, starts = np.empty(size + 2, np.uint8), np.empty(count + 2, np.int64)
         letters[0], starts[:2] = _NEWLINE, (0, 1)

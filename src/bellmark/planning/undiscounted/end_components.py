@@ -34,7 +34,7 @@ class Components(NamedTuple):
     leader: Indices
 
     @classmethod
-    def none(cls, problem: Problem) -> "Components":
+    def none(cls, problem: Problem) -> Components:
         count = problem.state_count
         return cls(np.zeros(len(problem.reward), np.bool_), np.arange(count, dtype=np.uint32))
 

@@ -42,7 +42,7 @@ class Search(NamedTuple):
     monitor: Monitor
 
     @property
-    def automatic(self) -> "Search":
+    def automatic(self) -> Search:
         """A named method finds the values. Their last digits and their bounds are left to auto."""
         return self._replace(method=Auto)
 

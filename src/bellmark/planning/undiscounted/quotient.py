@@ -16,7 +16,7 @@ class Stops(NamedTuple):
     error: Floats
 
     @classmethod
-    def none(cls, problem: Problem) -> "Stops":
+    def none(cls, problem: Problem) -> Stops:
         return cls(np.full(problem.state_count, -np.inf), np.zeros(problem.state_count))
 
 

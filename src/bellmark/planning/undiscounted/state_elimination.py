@@ -35,7 +35,7 @@ class Workspace(NamedTuple):
     chance: Floats
 
     @classmethod
-    def of(cls, states: int, room: int) -> "Workspace":
+    def of(cls, states: int, room: int) -> Workspace:
         rank, path, cursor, heap, ahead, state, first = np.empty((7, states + 1), np.uint32)
         constant, ending = np.empty((2, states))
         weight, listed = np.zeros(states), np.zeros(states, np.bool_)

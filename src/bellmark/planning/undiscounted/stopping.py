@@ -30,7 +30,7 @@ class Stopping(NamedTuple):
     # The states that have no choice but to stop, where those are known.
     certain: Flags | None = None
 
-    def with_sure_winners(self) -> "Stopping":
+    def with_sure_winners(self) -> Stopping:
         """Where only stops pay, a state that can make sure of the best one has as good as got it.
 
         `free` must be all of the end components.
@@ -47,7 +47,7 @@ class Stopping(NamedTuple):
             staying=staying,
         )
 
-    def with_certainties(self) -> "Stopping":
+    def with_certainties(self) -> Stopping:
         """Where only stops pay, and all that a state can reach pay the same, it stops at once.
 
         The way there may take longer than any sum can follow. Whatever `staying` does must stop.
