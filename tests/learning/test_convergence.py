@@ -162,7 +162,9 @@ def test_differential_forms_find_the_gain(learner, minimize):
 
 
 def test_the_chance_of_a_goal_is_maximised_whatever_the_costs():
-    run = bm.learn(scattered(minimize=True), bm.QLearning(**FADING), bm.Reach(states=[3]), steps=1e6)
+    run = bm.learn(
+        scattered(minimize=True), bm.QLearning(**FADING), bm.Reach(states=[3]), steps=1e6
+    )
     assert not run.exact.minimize
     assert_allclose(run.values[0], run.exact.values, atol=0.03)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 import bellmark as bm
-from bellmark.model.stage import ModelStage
+from bellmark.learning.stages.model_stage import ModelStage
 
 DISCOUNTED = bm.Discounted(0.9)
 CONTROLLERS = [
@@ -120,7 +120,9 @@ def test_a_behaviour_must_cover_the_target(policy):
 
 def test_a_behaviour_need_not_cover_what_the_target_never_does():
     learner = bm.OffPolicyMonteCarlo(behaviour={"here": {0: 0.5, 1: 0.5}})
-    assert bm.learn(arms(1, 2, 3), learner, bm.Total(), steps=20, policy={"here": 1}).values[0, 0] == 2
+    assert (
+        bm.learn(arms(1, 2, 3), learner, bm.Total(), steps=20, policy={"here": 1}).values[0, 0] == 2
+    )
 
 
 def slippery():
@@ -176,7 +178,9 @@ def test_starts_successors_and_rewards_are_drawn_jointly_with_their_probabilitie
     chances = np.random.default_rng(0).dirichlet(np.full(300, 3))
     world = table(
         {"wide": 0.7, "narrow": 0.3},
-        wide=[("go", f"end {pays % 7}", chance, float(pays)) for pays, chance in enumerate(chances)],
+        wide=[
+            ("go", f"end {pays % 7}", chance, float(pays)) for pays, chance in enumerate(chances)
+        ],
         narrow=[("go", "end", 1.0, 300.0)],
     )
     run = bm.learn(world, bm.QLearning(), bm.Total(), episodes=500_000, every_episode=True)

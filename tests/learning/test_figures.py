@@ -42,7 +42,9 @@ def test_maximisation_bias(kind, figure):
     assert_agrees((run.episode_lengths[:, 290:] == 2).mean(axis=1), figure, 0.0005)
 
 
-@pytest.mark.parametrize(("planning_steps", "figure", "within"), [(0, 24, 2), (5, 5, 1), (50, 3, 0)])
+@pytest.mark.parametrize(
+    ("planning_steps", "figure", "within"), [(0, 24, 2), (5, 5, 1), (50, 3, 0)]
+)
 def test_the_dyna_maze(planning_steps, figure, within):
     learner = bm.DynaQ(step_size=0.1, planning_steps=planning_steps)
     run = every_episode(bm.worlds.dyna_maze(), learner, bm.Discounted(0.95), episodes=50, runs=200)
@@ -72,7 +74,10 @@ def test_dyna_q_plus_finds_a_shortcut_that_opens_and_dyna_q_does_not():
 
     shortest = {}
     for bonus in 0.0, 1e-3:
-        learner, criterion = bm.DynaQ(step_size=1.0, planning_steps=50, bonus=bonus), bm.Discounted(0.95)
+        learner, criterion = (
+            bm.DynaQ(step_size=1.0, planning_steps=50, bonus=bonus),
+            bm.Discounted(0.95),
+        )
         run = every_episode(maze(False), learner, criterion, steps=3000, runs=10)
         changed = every_episode(maze(True), learner, criterion, steps=1).memories[0].stage
         for memory in run.memories:
@@ -84,7 +89,8 @@ def test_dyna_q_plus_finds_a_shortcut_that_opens_and_dyna_q_does_not():
 
 
 @pytest.mark.parametrize(
-    "learner", [bm.MonteCarlo(), bm.OffPolicyMonteCarlo(), bm.OffPolicyMonteCarlo(sampling="ordinary")]
+    "learner",
+    [bm.MonteCarlo(), bm.OffPolicyMonteCarlo(), bm.OffPolicyMonteCarlo(sampling="ordinary")],
 )
 def test_blackjack_example_5_4(learner):
     def stick_on_20(state):

@@ -8,9 +8,9 @@ from bellmark.learning.episodes import Step, Trial, act, current_state, running
 from bellmark.learning.exploration import EpsilonGreedy, Exploration, Rule, choose, greedy, rule_of
 from bellmark.learning.learner import Differential, Plan, Setting
 from bellmark.learning.memory import Memory
+from bellmark.learning.stages.stage import World
 from bellmark.learning.table import Values
 from bellmark.model.chance import uniform
-from bellmark.model.stage import World
 
 
 @dataclass(frozen=True, kw_only=True)

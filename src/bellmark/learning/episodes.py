@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Floats
 from bellmark.jit import inlined
+from bellmark.learning.stages.stage import World
 from bellmark.model.chance import Stream
-from bellmark.model.stage import World
 
 Counts = NDArray[np.int64]
 

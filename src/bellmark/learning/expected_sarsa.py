@@ -8,8 +8,8 @@ from bellmark.learning.episodes import Trial, act, current_state, running
 from bellmark.learning.exploration import Rule, choose, mean_value
 from bellmark.learning.learner import Control, Plan, Setting
 from bellmark.learning.memory import Memory
+from bellmark.learning.stages.stage import World
 from bellmark.learning.table import Values
-from bellmark.model.stage import World
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,7 @@ class Experience(NamedTuple):
     forgets: bool
 
     @classmethod
-    def of(cls, memory: Memory, forgets: bool) -> "Experience":
+    def of(cls, memory: Memory, forgets: bool) -> Experience:
         used, pairs = memory.array("edges_used", 1, np.int64, 1), memory.stage.pair_room
         room = max(len(memory.array("edges", 6 * 1024, np.int64)) // 6, 1024)
         edges = memory.array("edges", 6 * room * (2 if used[0] == room else 1), np.int64)

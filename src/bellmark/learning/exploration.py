@@ -11,9 +11,9 @@ from bellmark.errors import ModelError
 from bellmark.jit import inlined
 from bellmark.learning.episodes import STEPS, Trial
 from bellmark.learning.rates import BY_VISITS, Rate, Schedule, rate_at, rate_of
+from bellmark.learning.stages.stage import Stage
 from bellmark.learning.table import Values
 from bellmark.model.chance import Stream, below, by_weight, uniform
-from bellmark.model.stage import Stage
 
 EPSILON_GREEDY, SOFTMAX, UPPER_BOUND, FIXED = range(4)
 

@@ -8,9 +8,9 @@ import numpy as np
 from bellmark.arrays import Choices, Flags, Floats, Indices, frozen
 from bellmark.errors import BellmarkError, ModelError
 from bellmark.jit import kernel
+from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.model.criteria import Average, Criterion
 from bellmark.model.policy import Policy
-from bellmark.model.stage import ModelStage
 from bellmark.planning.occupancy import occupancy
 from bellmark.planning.solution import Evaluation
 from bellmark.planning.solve import evaluate, solve

@@ -18,10 +18,10 @@ from bellmark.learning.learner import Learner
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import require_count
 from bellmark.learning.run import Run
-from bellmark.learning.staging import open_stages
+from bellmark.learning.stages.model_stage import ModelStage
+from bellmark.learning.stages.staging import Needs, open_stages
 from bellmark.learning.trial_runner import Course, run_course
 from bellmark.model.criteria import Average, Criterion, Horizon, Reach
-from bellmark.model.stage import ModelStage
 from bellmark.threads import LARGEST_SHARE, spread
 
 # Is told the share of the work that is done.
@@ -57,7 +57,9 @@ def learn(
     if require_count("runs", runs, 1) > MOST_RUNS:
         raise ModelError(f"runs is {runs:,}, and the most is {MOST_RUNS:,}.")
     seeds = np.random.SeedSequence(require_count("seed", seed, 0)).spawn(int(runs))
-    stages = open_stages(world, criterion, seeds, getattr(learner, "exploring_starts", False))
+    stages = open_stages(
+        world, criterion, seeds, Needs(exploring_starts=getattr(learner, "exploring_starts", False))
+    )
     if minimize is None:
         minimize = stages[0].minimize and not isinstance(criterion, Reach)
     memories = [

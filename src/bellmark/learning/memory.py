@@ -8,8 +8,8 @@ from numpy.typing import DTypeLike, NDArray
 from bellmark.arrays import Indices, frozen
 from bellmark.learning.episodes import Counts
 from bellmark.learning.rates import Rate
+from bellmark.learning.stages.stage import Stage
 from bellmark.learning.table import Table
-from bellmark.model.stage import Stage
 
 
 class Memory:

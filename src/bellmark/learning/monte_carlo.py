@@ -17,10 +17,10 @@ from bellmark.learning.exploration import (
 from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import ByVisits, Schedule
+from bellmark.learning.stages.stage import World
 from bellmark.learning.table import Table, move
 from bellmark.learning.trajectory import Trajectory, can_record, record
 from bellmark.model.chance import below
-from bellmark.model.stage import World
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,9 +22,9 @@ from bellmark.learning.exploration import (
 from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import ByVisits, Schedule
+from bellmark.learning.stages.stage import Stage, World
 from bellmark.learning.table import Table, first_best
 from bellmark.learning.trajectory import Trajectory, can_record, record
-from bellmark.model.stage import Stage, World
 
 
 @dataclass(frozen=True, kw_only=True)

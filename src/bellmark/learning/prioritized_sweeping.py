@@ -21,8 +21,8 @@ from bellmark.learning.exploration import EpsilonGreedy, Exploration, Rule, choo
 from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import Schedule, require_count, require_number
+from bellmark.learning.stages.stage import World
 from bellmark.learning.table import Table
-from bellmark.model.stage import World
 
 
 @dataclass(frozen=True, kw_only=True)

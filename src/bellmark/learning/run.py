@@ -1,13 +1,12 @@
 """What `learn` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from bellmark.arrays import Floats, Indices, owners
 from bellmark.errors import ModelError
@@ -15,15 +14,13 @@ from bellmark.learning.episodes import EPISODES
 from bellmark.learning.grading import greedy_choices
 from bellmark.learning.learner import Learner, Setting
 from bellmark.learning.memory import Memory
+from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.learning.trial_runner import AT_EPISODE, AT_STEP, GRADE, MEAN_LENGTH, MEAN_RETURN
 from bellmark.model.criteria import Average, Criterion, Reach
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
-from bellmark.model.stage import ModelStage
 from bellmark.planning.solution import Evaluation
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from bellmark.model.frames import name_column
 
 
 @dataclass(eq=False, repr=False)
@@ -180,7 +177,6 @@ class Run:
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each run and checkpoint: run, step, episode, gap or error, return, length."""
-        import polars as pl
 
         run, at = np.nonzero(~np.isnan(self.steps))
         counts = {"step": self.steps, "episode": self.episodes}
@@ -195,9 +191,6 @@ class Run:
 
     def values_frame(self) -> pl.DataFrame:
         """The columns run, state, action, value and visits. In prediction there is no action."""
-        import polars as pl
-
-        from bellmark.model.frames import name_column
 
         frames, values = [], self.q if self.policy is None else self.values
         for number, memory in enumerate(self.memories):

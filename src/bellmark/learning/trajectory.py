@@ -29,7 +29,7 @@ class Trajectory(NamedTuple):
     first_visit: bool
 
     @classmethod
-    def of(cls, memory: Memory, table: Table, first_visit: bool) -> "Trajectory":
+    def of(cls, memory: Memory, table: Table, first_visit: bool) -> Trajectory:
         held = memory.array("held", 1, np.int64)
         room = len(memory.array("held_rewards", FIRST_ROOM))
         room *= 2 if held[0] == room else 1

@@ -2,14 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from functools import cache
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bellmark.errors import Diverged
-from bellmark.jit import calling_kernel
 from bellmark.learning.episodes import EPISODES, LAST_EPISODE, LAST_STEP, LOGGED, STEPS, Trial
 from bellmark.learning.grading import Grade
 from bellmark.learning.learner import Learner, Setting
@@ -38,11 +36,6 @@ class Course(NamedTuple):
     stop: threading.Event
     # Is told how many more units are done.
     advance: Callable[[int], None]
-
-
-@cache
-def _uncached(loop: Any) -> Any:
-    return calling_kernel(loop.py_func)
 
 
 def run_course(memory: Memory, course: Course) -> None:
@@ -77,7 +70,7 @@ def run_course(memory: Memory, course: Course) -> None:
 def _call(memory: Memory, course: Course, trial: Trial) -> None:
     world = memory.stage.world()
     loop, arguments = course.learner.plan(memory, course.setting)
-    (loop if memory.stage.is_cacheable else _uncached(loop))(world, trial, *arguments)
+    loop(world, trial, *arguments)
     values = memory.arrays["values"]
     if not max(values.max(), -values.min()) < LARGEST_VALUE:
         raise Diverged(

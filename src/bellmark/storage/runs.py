@@ -12,8 +12,10 @@ from bellmark.learning.grading import exact_answer
 from bellmark.learning.memory import Memory
 from bellmark.learning.off_policy_monte_carlo import OffPolicyMonteCarlo
 from bellmark.learning.run import Run
-from bellmark.learning.staging import open_stages
-from bellmark.model.stage import ModelStage, Stage
+from bellmark.learning.stages.model_stage import ModelStage
+from bellmark.learning.stages.stage import Stage
+from bellmark.learning.stages.staging import open_stages
+lazy from bellmark.learning.stages.staging import restore_stage
 
 
 def run_record(run: Run) -> dict[str, Any]:
@@ -43,8 +45,6 @@ def restore_run(record: dict[str, Any], world: Any, path: PathLike) -> Run:
     saved, was_graded, tables = record.pop("world"), record.pop("exact"), record.pop("memories")
     run = Run(**record, memories=[])
     if isinstance(saved, list):
-        from bellmark.learning.staging import restore_stage
-
         stages = [restore_stage(snapshot, world) for snapshot in saved]
     elif world is None:
         seeds = np.random.SeedSequence(run.seed).spawn(len(tables))
@@ -52,7 +52,7 @@ def restore_run(record: dict[str, Any], world: Any, path: PathLike) -> Run:
         stages = open_stages(saved, run.criterion, seeds, anywhere)
     else:
         raise ModelError(f"{path} holds the model that it was learned on. Give no other world.")
-    run.memories = list(map(Memory, stages, tables))
+    run.memories = list(map(Memory, stages, tables, strict=False))
     if was_graded and isinstance(stages[0], ModelStage):
         run.exact = exact_answer(stages[0], run.criterion, run.policy, run.minimize)
     return run

@@ -1,10 +1,8 @@
-"""What a learner acts on: a model, a simulator or a live environment, behind one protocol.
+"""Playing a model: draws from its joint distribution of next states and rewards."""
 
-Compiled code sees states as numbers, and an action as its place among its state's pairs.
-"""
-
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,76 +14,20 @@ from bellmark.arrays import (
     Integers,
     frozen,
     offsets,
+    owners,
     signed,
     unsigned,
 )
 from bellmark.errors import ModelError
 from bellmark.jit import with_methods
+from bellmark.learning.stages.stage import World
+from bellmark.learning.stages.view import Inputs, View
+from bellmark.learning.table_policy import choice_of, is_uniform
 from bellmark.model.chance import Stream, by_alias, fill_aliases
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.model.policy import Policy
 from bellmark.threads import spread
-
-
-class World(Protocol):
-    """A named tuple under `with_methods`."""
-
-    def reset(self, stream: Stream) -> int:
-        """The first state of an episode. It has an action."""
-
-    def step(self, state: int, action: int, stream: Stream) -> tuple[int, float, bool, bool]:
-        """The next state, the reward, and whether the episode is terminated, or truncated.
-
-        Unless it is terminated, the next state has an action.
-        """
-
-    def is_blocked(self) -> bool:
-        """Whether the loop must return, so that the stage can make room or raise an error."""
-
-
-class Stage(Protocol):
-    """One run's world, with the names of the states and pairs that it has numbered so far."""
-
-    minimize: bool
-    # False where `world` holds a user's compiled functions, which no cache can key on.
-    is_cacheable: bool
-    # Whether runs gain by going side by side, and may.
-    is_compiled: bool
-    # False only if it is known that no episode ends.
-    can_end: bool
-
-    @property
-    def first_pair(self) -> Indices:
-        """Read-only offsets of each state's pairs, with room for those not yet met."""
-
-    @property
-    def pair_room(self) -> int: ...
-
-    @property
-    def states(self) -> Sequence[Any]: ...
-
-    @property
-    def ended(self) -> Flags:
-        """For each state met, whether nothing more can happen there."""
-
-    def pair_actions(self) -> tuple[Names, Integers]:
-        """The actions' names, and the position among them of each pair met."""
-
-    def policy_of(self, choices: Choices) -> Mapping[Any, Any]:
-        """The policy that takes these pairs."""
-
-    def copy(self) -> "Stage":
-        """One that can go on without changing this one."""
-
-    def world(self) -> World:
-        """Ready for at least one more reset and step. Raises what blocked the last one."""
-
-    def weights(self, policy: Any) -> Floats:
-        """A read-only array of `pair_room` in which each pair met has the policy's probability.
-
-        It is the same array, kept up to date, until the room grows. "uniform" is a policy too.
-        """
 
 
 @with_methods
@@ -117,12 +59,17 @@ class ModelWorld(NamedTuple):
 
 
 class ModelStage:
-    """Draws from a model's joint distribution. It holds no state, so all runs can share one."""
+    """It holds no state, so all runs can share one."""
 
-    is_cacheable = is_compiled = True
+    is_compiled, is_fresh, ring = True, False, 0
 
     def __init__(
-        self, mdp: MDP, goals: Flags | None = None, pays_goal: bool = False, anywhere: bool = False
+        self,
+        mdp: MDP,
+        goals: Flags | None = None,
+        pays_goal: bool = False,
+        anywhere: bool = False,
+        view: View | None = None,
     ) -> None:
         """Episodes also end in `goals`, which may be all that pays, and may start `anywhere`."""
         self.mdp, self.minimize, self.states = mdp, mdp.minimize, mdp.states
@@ -151,24 +98,49 @@ class ModelStage:
         )
         self.can_end = bool(arrival.min() < 0)
         self._weights: dict[int, tuple[Any, Floats]] = {}
+        self.state_count, self.view = len(mdp.states), view
+        self.inputs = Inputs.blank(self.first_pair, 0) if view is None else self._seen(view)
+
+    def _seen(self, view: View) -> Inputs:
+        pairs, live = self.pair_room * view.by_action, np.flatnonzero(~self.ended)
+        inputs = Inputs.blank(self.first_pair, self.state_count, len(view.low), pairs)
+        for number in live.tolist():
+            state = self.states[number]
+            view.describe(inputs, number, state, view.actions_in(state))
+        if view.by_action:
+            live = self.state_count + np.flatnonzero(~self.ended[owners(self.first_pair)])
+        rows = inputs.rows[live]
+        self.view = replace(view, low=rows.min(axis=0), high=rows.max(axis=0))
+        return inputs
+
+    @cached_property
+    def most_offered(self) -> int:
+        return int(np.diff(self.first_pair).max())
 
     def pair_actions(self) -> tuple[Names, Integers]:
         return self.mdp.action_names, self.mdp.pair_action
 
-    def policy_of(self, choices: Choices) -> Policy:
-        return Policy.from_table(self.mdp, choices)
+    def policy_of(self, table: Choices | Floats) -> Policy:
+        return Policy.from_table(self.mdp, table)
 
-    def copy(self) -> "ModelStage":
+    def copy(self) -> ModelStage:
         return self
 
     def world(self) -> World:
         return self._world
 
+    def failure(self, error: BaseException) -> BaseException:
+        return error
+
     def policy(self, policy: Any) -> Policy:
-        if isinstance(policy, str) and policy == "uniform":
+        if is_uniform(policy):
             return Policy.uniform(self.mdp)
         policy = getattr(policy, "policy", policy)
-        return policy.on(self.mdp) if isinstance(policy, Policy) else Policy(self.mdp, policy)
+        if isinstance(policy, Policy):
+            return policy.on(self.mdp)
+        if hasattr(policy, "act"):
+            return Policy(self.mdp, lambda state: choice_of(policy, state, self.mdp.actions(state)))
+        return Policy(self.mdp, policy)
 
     def weights(self, policy: Any) -> Floats:
         if id(policy) not in self._weights:

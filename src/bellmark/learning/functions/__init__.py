@@ -1,0 +1,1 @@
+"""Approximators as compiled code sees them."""

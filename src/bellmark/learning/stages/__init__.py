@@ -1,0 +1,1 @@
+"""What learners act on: models, simulators and live environments, behind one protocol."""

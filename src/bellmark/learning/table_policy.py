@@ -1,0 +1,97 @@
+"""Policies for worlds that have no model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from bellmark.errors import ModelError
+from bellmark.learning.stages.spaces import state_name
+from bellmark.model.function_errors import brief, raised
+from bellmark.model.mdp import SUM_TOLERANCE
+from bellmark.model.names import listing, plain_name
+
+
+class TablePolicy(Mapping[Any, Any]):
+    """A read-only mapping from each state met to its action, or to {action: probability}."""
+
+    def __init__(self, chosen: dict[Any, Any], actions: Sequence[Any] | None) -> None:
+        self.chosen, self.actions = chosen, actions
+
+    def act(self, observation: Any, actions: Sequence[Any] | None = None) -> Any:
+        """The likeliest action. In a state never met, the first of `actions`, or of the world's."""
+        choice = self.choice(observation, actions)
+        return max(choice, key=choice.__getitem__) if isinstance(choice, Mapping) else choice
+
+    def choice(self, observation: Any, actions: Sequence[Any] | None = None) -> Any:
+        if (state := state_name(observation)) in self.chosen:
+            return self.chosen[state]
+        if not (actions := self.actions if actions is None else actions):
+            raise ModelError(
+                f"State {brief(state)} was never met. Pass its actions to choose from."
+            )
+        return actions[0]
+
+    def __getitem__(self, state: Any) -> Any:
+        return self.chosen[state_name(state)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.chosen)
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __repr__(self) -> str:
+        return f"TablePolicy({brief(self.chosen)})"
+
+
+def is_uniform(policy: Any) -> bool:
+    return isinstance(policy, str) and policy == "uniform"
+
+
+def choice_of(policy: Any, state: Any, offer: Sequence[Any]) -> Any:
+    """An action or {action: probability}, from anything that users give as a policy."""
+    policy = getattr(policy, "policy", policy)
+    if hasattr(policy, "choice"):
+        return policy.choice(state, offer)
+    if isinstance(policy, Mapping):
+        return policy.get(state_name(state))
+    if not callable(ask := getattr(policy, "act", policy)):
+        raise ModelError(
+            f"The policy is {brief(policy)}. Give {{state: action}}, {{state: {{action: "
+            "probability}}, a function of the state, or 'uniform'."
+        )
+    try:
+        return ask(state)
+    except Exception as error:
+        raise ModelError(f"In state {brief(state)}, the policy {raised(error)}") from error
+
+
+def chances_in(policy: Any, state: Any, offer: Sequence[Any]) -> list[float]:
+    """The probability of each action on offer."""
+    if is_uniform(policy):
+        return [1 / len(offer)] * len(offer)
+    choice = choice_of(policy, state, offer)
+    if choice is None and len(offer) == 1:
+        return [1.0]
+    if choice is None:
+        raise ModelError(f"The policy has no action for state {brief(state)}. Add one.")
+    options = choice.items() if isinstance(choice, Mapping) else [(plain_name(choice), 1.0)]
+    chances = [0.0] * len(offer)
+    for action, chance in options:
+        if not isinstance(chance, Real) or not 0 <= float(chance) <= 1 + SUM_TOLERANCE:
+            raise ModelError(
+                f"The policy gives state {brief(state)}, action {action!r} the probability "
+                f"{chance!r}. Give a number from 0 to 1."
+            )
+        if action in offer:
+            chances[offer.index(action)] = float(chance)
+        elif chance:
+            raise ModelError(
+                f"In state {brief(state)} the policy takes {brief(action)}, but the actions are "
+                f"{listing(offer)}."
+            )
+    if abs((total := sum(chances)) - 1) > SUM_TOLERANCE:
+        raise ModelError(
+            f"The policy's probabilities in state {brief(state)} sum to {total:.10g}, not 1."
+        )
+    return [chance / total for chance in chances]
