@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bellmark.arrays import Array, Choices, Flags, Indices, frozen, signed, unsigned
+from bellmark.arrays import Choices, Flags, Indices, frozen, signed, unsigned
 from bellmark.jit import inlined, kernel
 from bellmark.planning.problem import Problem, outcome_span, pairs
 
@@ -185,7 +185,7 @@ def _attract(
         done += 1
 
 
-def of_pairs(problem: Problem, by_state: Array) -> Array:
+def of_pairs[Array: NDArray[Any]](problem: Problem, by_state: Array) -> Array:
     """Each state's entry, repeated for its pairs."""
     by_pair: Array = np.empty_like(by_state, shape=len(problem.reward))
     _repeat(problem.first_pair, frozen(np.ascontiguousarray(by_state)[:]), by_pair)
