@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 import workloads
 from peers import pair_states
-from planning import best_time, verdict
+from planning import best_time
+from timing import verdict
 
 import bellmark as bm
 

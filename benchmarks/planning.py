@@ -21,6 +21,7 @@ import scipy.sparse as sp
 import workloads
 from peers import ERROR, PEERS, bellmark_solver, pair_states
 from scipy.sparse.linalg import spsolve
+from timing import verdict
 
 import bellmark as bm
 
@@ -122,10 +123,6 @@ def best_time(call):
         call()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def verdict(ratio, least=0, most=np.inf):
-    return f"{ratio:.{2 if ratio < 1.5 else 1}f}x{'' if least <= ratio <= most else ' (miss)'}"
 
 
 def compare(name, model, target, show_all):

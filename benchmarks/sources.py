@@ -13,7 +13,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import stormpy
-from planning import verdict
+from timing import verdict
 
 import bellmark as bm
 

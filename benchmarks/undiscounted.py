@@ -16,8 +16,9 @@ import scipy.sparse as sp
 import stormpy
 import workloads
 from peers import Prepared, Solver, load_mdpsolver, load_storm, pair_states
-from planning import measure, verdict
+from planning import measure
 from scipy.sparse.linalg import spsolve
+from timing import verdict
 
 import bellmark as bm
 

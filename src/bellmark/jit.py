@@ -12,6 +12,7 @@ import numba
 from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic, overload_method, register_jitable
+from numba.np.arrayobj import populate_array
 
 # Kernels here call nothing above them, so an edit elsewhere need not recompile them.
 _LOWER_PACKAGES = {"model", "planning", "formats"}
@@ -134,6 +135,26 @@ def address_of(function: Any, argument: Any) -> int:
     function.compile(kinds)
     compiled = function.overloads[kinds]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def _matrix_at(_: Any, array: Any, at: Any, rows: Any, columns: Any) -> Any:
+    kind = array.copy(ndim=2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flat = context.make_array(array)(context, builder, arguments[0])
+        matrix, size = context.make_array(kind)(context, builder), flat.itemsize
+        data, strides = (
+            builder.gep(flat.data, [arguments[1]]),
+            [builder.mul(arguments[3], size), size],
+        )
+        populate_array(matrix, data, arguments[2:], strides, size, None)
+        return matrix._getvalue()
+
+    return kind(array, numba.int64, numba.int64, numba.int64), generate
+
+
+# In a kernel, `array[at:].reshape(rows, columns)` for a flat array, without reshape's call into C.
+matrix_at: Callable[[Any, int, int, int], Any] = intrinsic(_matrix_at)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

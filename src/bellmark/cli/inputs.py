@@ -32,10 +32,12 @@ def load_model(
     start: str | None,
     normalize: bool,
     reward: str | None,
+    ready: MDP | None = None,
 ) -> MDP:
+    """`ready` is what `model` names, if that has been made already."""
     announce_compiling()
     with progress("Reading the model"):
-        if (mdp := ready_model(model)) is None:
+        if (mdp := ready or ready_model(model)) is None:
             source = read_source(model, sheet)
             chances = start_from(start, source.draft.states, normalize)
             mdp = source.build(minimize=minimize, start=chances, normalize=normalize)

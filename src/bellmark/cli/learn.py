@@ -8,8 +8,8 @@ from typer import Argument, Exit, Option
 
 import bellmark as bm
 from bellmark.cli import options
-lazy from bellmark.cli.learners import learner_from, option
-lazy from bellmark.cli.learning_inputs import criterion_for, load_policy, load_world
+lazy from bellmark.cli.learners import approximator_from, learner_from, option
+lazy from bellmark.cli.learning_inputs import criterion_for, load_features, load_policy, load_world
 lazy from bellmark.cli.learning_outputs import RunDestination, learning
 lazy from bellmark.cli.outputs import Destination
 
@@ -45,7 +45,8 @@ def learn(
         Option(
             metavar="NAME",
             help="q-learning (the default), double-q-learning, sarsa, expected-sarsa, td, "
-            "monte-carlo, off-policy-monte-carlo, dyna-q or prioritized-sweeping.",
+            "monte-carlo, off-policy-monte-carlo, dyna-q, prioritized-sweeping, reinforce, "
+            "actor-critic or ppo.",
         ),
     ] = None,
     discount: options.Discount = None,
@@ -80,6 +81,22 @@ def learn(
         str | None, _file("The policy to follow off-policy, or 'uniform'.")
     ] = None,
     sampling: Annotated[str | None, Option(metavar="KIND", help="weighted or ordinary.")] = None,
+    approximator: Annotated[
+        str | None,
+        Option(metavar="KIND", help="table, features, tiles[:TILINGS,TILES] or network[:64,64]."),
+    ] = None,
+    features: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="A function from a state to numbers.")
+    ] = None,
+    critic_step_size: Annotated[str | None, _rate("The step size of a policy's critic.")] = None,
+    entropy: Annotated[str | None, _rate("The bonus for keeping a policy wide.")] = None,
+    no_baseline: Annotated[bool, Option("--no-baseline", help="For reinforce.")] = False,
+    rollout: Annotated[int | None, _count("The steps that ppo gathers at a time.")] = None,
+    minibatch: Annotated[int | None, _count("The steps in each of ppo's updates.")] = None,
+    epochs: Annotated[int | None, _count("How often ppo uses each step.")] = None,
+    clip: Annotated[float | None, Option(help="How far from 1 ppo's ratio may pay.")] = None,
+    most_norm: Annotated[float | None, Option(help="The longest gradient in ppo.")] = None,
+    most_kl: Annotated[float | None, Option(help="The divergence that ends ppo's epochs.")] = None,
     live: Annotated[bool, Option("--live", help="Play gym:ID itself, not its model.")] = False,
     reward: options.Reward = None,
     start: options.Start = None,
@@ -103,7 +120,10 @@ def learn(
     settings |= _given(initial=initial, n=n, trace_decay=trace_decay, traces=traces, bonus=bonus)
     settings |= _given(gain_step=gain_step, planning_steps=planning_steps, threshold=threshold)
     settings |= _given(every_visit=every_visit, exploring_starts=exploring_starts)
-    settings |= _given(behaviour=behaviour, sampling=sampling)
+    settings |= _given(behaviour=behaviour, sampling=sampling, approximator=approximator)
+    settings |= _given(critic_step_size=critic_step_size, entropy=entropy, no_baseline=no_baseline)
+    settings |= _given(rollout=rollout, minibatch=minibatch, epochs=epochs, clip=clip)
+    settings |= _given(most_norm=most_norm, most_kl=most_kl)
     judged = _given(discount=discount, total=total, until=until, reach=reach, average=average)
     course = _given(runs=runs, seed=seed, episode_limit=episode_limit)
     reading = _given(sheet=sheet, start=start, normalize=normalize, reward=reward)
@@ -113,7 +133,7 @@ def learn(
         raise bm.ModelError("--steps and --episodes are different budgets. Give one.")
     table = Destination(style, output, all_rows, None, plot)
     destination = RunDestination(table, save, write_policy)
-    destination.require_possible(resume, model, start, policy, behaviour)
+    destination.require_possible(resume, model, start, policy, behaviour, features)
 
     if resume is not None:
         if fixed := [
@@ -124,21 +144,24 @@ def learn(
             *reading,
         ]:
             raise bm.ModelError(f"A resumed run keeps its settings. Leave out {option(fixed[0])}.")
-        run = bm.load(resume, model and load_world(model, live))
+        run = bm.load(resume, model and load_world(model, live), load_features(features))
         if not isinstance(run, bm.Run):
             raise bm.ModelError(f"{resume} holds a policy. Give --resume a file from --save.")
-        destination.require_policy(run.policy)
+        destination.require_policy(run.policy, run.learner, run.mdp is not None)
         with learning() as progress:
             run = bm.resume(run, **budget, checkpoints=checkpoints, progress=progress)
     elif model is None:
         raise bm.ModelError("Give a model to learn on, or --resume FILE.")
     else:
-        destination.require_policy(policy)
         world = load_world(model, live, **reading)
         criterion = criterion_for(world, discount, total, until, reach, average)
         if behaviour is not None:
             settings["behaviour"] = load_policy(behaviour, world, normalize)
+        if approximator or features:
+            kind = approximator or "features"
+            settings["approximator"] = approximator_from(kind, load_features(features))
         method = learner_from(learner or "q-learning", settings, policy is not None)
+        destination.require_policy(policy, method.suited_to(world), isinstance(world, bm.MDP))
         course |= {"policy": policy and load_policy(policy, world, normalize), "minimize": minimize}
         with learning() as progress:
             course |= {"checkpoints": checkpoints, "progress": progress}

@@ -6,6 +6,7 @@ from typing import Any
 
 import bellmark as bm
 from bellmark.errors import ModelError
+from bellmark.learning.approximators import Approximator
 from bellmark.learning.learner import Learner
 from bellmark.learning.rates import ByVisits, Exponential, Linear, Schedule
 from bellmark.model.names import did_you_mean
@@ -20,9 +21,16 @@ LEARNERS = {
     "off-policy-monte-carlo": "OffPolicyMonteCarlo",
     "dyna-q": "DynaQ",
     "prioritized-sweeping": "PrioritizedSweeping",
+    "reinforce": "Reinforce",
+    "actor-critic": "ActorCritic",
+    "ppo": "PPO",
 }
 RULES = {"epsilon": "EpsilonGreedy", "temperature": "Softmax", "ucb": "UCB"}
 SCHEDULES: dict[str, Any] = {"linear": Linear, "exponential": Exponential, "visits": ByVisits}
+PYTHON_ONLY = {"scale_errors", "discount_steps"}
+RATES = {"step_size", "critic_step_size", "entropy"}
+# Each of these options turns off the setting beside it.
+OPPOSITES = {"first_visit": "every_visit", "baseline": "no_baseline"}
 
 
 def option(name: str) -> str:
@@ -55,18 +63,38 @@ def learner_from(typed: str, settings: dict[str, Any], is_prediction: bool) -> L
             raise ModelError(f"{' and '.join(rivals)} are different ways to explore. Give one.")
         if given in RULES:
             value = getattr(bm, RULES[given])(schedule_from(given, value))
-        elif given == "step_size":
+        elif given in RATES:
             value = schedule_from(given, value)
-        arguments[field_of[given]] = not value if given == "every_visit" else value
+        arguments[field_of[given]] = not value if given in OPPOSITES.values() else value
     learner: Learner = kind(**arguments)
     return learner
 
 
 def _fields_by_option(kind: type[Learner], is_prediction: bool) -> dict[str, str]:
-    names = [each.name for each in fields(kind) if each.init]
-    field_of = {"every_visit" if name == "first_visit" else name: name for name in names}
+    names = [each.name for each in fields(kind) if each.init and each.name not in PYTHON_ONLY]
+    field_of = {OPPOSITES.get(name, name): name for name in names}
     explorer = field_of.pop("explore", field_of.get("behaviour"))
     return field_of | (dict.fromkeys(RULES, explorer) if explorer and not is_prediction else {})
+
+
+def approximator_from(typed: str, features: Any) -> Approximator:
+    kind, _, figures = typed.partition(":")
+    sizes = [int(figure) for figure in figures.split(",") if figure.strip().isdecimal()]
+    match kind.lower(), sizes if len(sizes) == figures.count(",") + bool(figures) else None:
+        case "table", [] if features is None:
+            return bm.Tabular()
+        case "features", []:
+            return bm.Features(features)
+        case "tiles", []:
+            return bm.Tiles(features=features)
+        case "tiles", [tilings, tiles]:
+            return bm.Tiles(tilings=tilings, tiles=tiles, features=features)
+        case "network", [*_]:
+            return bm.Network(sizes or bm.Network.hidden, features)
+    raise ModelError(
+        f"--approximator is {typed!r}. Give {'table, ' * (features is None)}features, tiles, "
+        "tiles:TILINGS,TILES, network or network:WIDTH,WIDTH."
+    )
 
 
 def schedule_from(name: str, typed: str) -> Schedule:

@@ -1,16 +1,15 @@
 """What `bellmark learn` acts on: a model, a simulator or a live environment; and its policies."""
 
-import sys
 from typing import Any
 
 import bellmark as bm
 from bellmark.cli import inputs, scripts
 from bellmark.cli.criteria import Asked
-from bellmark.cli.model_names import environment_in, script_in
+from bellmark.cli.model_names import environment_in, ready_world, script_in
 from bellmark.cli.options import UNIFORM
-from bellmark.cli.session import note
+from bellmark.cli.session import announce_compiling, note, progress
 from bellmark.errors import ModelError
-from bellmark.formats.environments import _make
+from bellmark.formats.environments import make_environment
 from bellmark.formats.files import TABLE_FORMATS, format_of
 from bellmark.model.criteria import Criterion
 from bellmark.model.mdp import MDP
@@ -28,32 +27,32 @@ def load_world(
     identifier = environment_in(model)
     if live and identifier is None:
         raise ModelError(f"--live is for gym:ID, and {model!r} is not that. Leave it out.")
-    try:
-        if not live:
-            return inputs.load_model(model, sheet, minimize, start, normalize, reward)
-        world = _make(str(identifier))
-    except ModelError:
-        if (world := _without_model(model)) is None:
-            raise
+    announce_compiling()
+    with progress("Reading the model"):
+        world = ready_world(model) if identifier is None else _environment(identifier, live)
+    if world is None or isinstance(world, MDP):
+        return inputs.load_model(model, sheet, minimize, start, normalize, reward, world)
     if start or reward:
         raise ModelError(f"{'--start' if start else '--reward'} needs a model; {model} has none.")
     return world
 
 
-def _without_model(model: str) -> Any | None:
-    """The world, if the argument names one that gives no model. Its file has just been run."""
-    if script := script_in(model):
-        found = getattr(sys.modules.get(scripts.MODULE), script[1], None)
-        return found if isinstance(found, bm.Simulator) else None
-    if (identifier := environment_in(model)) is None:
-        return None
-    environment = _make(identifier)
+def _environment(identifier: str, live: bool) -> Any:
+    """Its model, where it gives one."""
+    environment = make_environment(identifier)
     try:
-        bm.from_gymnasium(environment)
+        return environment if live else bm.from_gymnasium(environment)
     except ModelError:
         note(f"{identifier} gives no true model, so it is played live, and nothing is graded.")
         return environment
-    return None
+
+
+def load_features(given: str | None) -> Any:
+    if given is None:
+        return None
+    if (script := script_in(given)) is None:
+        raise ModelError(f"--features is {given!r}. Give a function, as FILE.py:NAME.")
+    return scripts.load_function(*script)
 
 
 def criterion_for(
@@ -78,7 +77,7 @@ def load_policy(given: str, world: Any, normalize: bool) -> Any:
     if given == UNIFORM:
         return given
     if format_of(given) not in TABLE_FORMATS:
-        if isinstance(policy := bm.load(given, world if isinstance(world, MDP) else None), bm.Run):
+        if isinstance(policy := bm.load(given), bm.Run):
             raise ModelError(f"{given} holds a run. Give a policy, as --write-policy makes.")
         return policy
     if not isinstance(world, MDP):

@@ -19,6 +19,7 @@ from bellmark.cli.session import note, progress, say
 from bellmark.errors import ModelError
 from bellmark.formats.files import TABLE_FORMATS, format_of
 from bellmark.learning.learn import Progress
+from bellmark.learning.learner import Learner
 from bellmark.learning.run import Run
 from bellmark.model.names import Names, collect_names
 from bellmark.model.policy import Policy
@@ -61,9 +62,14 @@ class RunDestination:
             if self.policy and other and os.path.realpath(other) == os.path.realpath(self.policy):
                 raise ModelError(f"{other} is named for two outputs. Give each its own file.")
 
-    def require_policy(self, predicted: object) -> None:
-        if predicted is not None and self.policy is not None:
+    def require_policy(self, predicted: object, learner: Learner, has_model: bool) -> None:
+        if self.policy is None:
+            return
+        if predicted is not None:
             raise ModelError("Prediction finds no policy. Leave out --write-policy.")
+        is_listed = has_model or isinstance(learner.holder, bm.Tabular)
+        if not is_listed and format_of(self.policy) != SAVED_FORMAT:
+            raise ModelError(f"This policy has no table of states. Write it as {SAVED_FORMAT}.")
 
     def send(self, run: Run) -> None:
         """The files come first, so that a closed pipe loses nothing that was learned."""

@@ -9,6 +9,7 @@ from typing import Any
 from bellmark.errors import ModelError
 from bellmark.formats.files import format_of
 from bellmark.model.mdp import MDP
+from bellmark.model.simulator import Simulator
 from bellmark.worlds.catalogue import World, find_world, suggestion
 from bellmark.worlds.parameters import MAP
 from bellmark.worlds.settings import read_settings
@@ -28,10 +29,17 @@ _FILE_AND_MORE = re.compile(f"(.+?(?:{_SUFFIXES})):(.*)", re.IGNORECASE)
 
 def ready_model(model: str) -> MDP | None:
     """The model, or None where it is a file for a reader."""
+    if isinstance(world := ready_world(model), Simulator):
+        raise ModelError(f"{model} is a simulator, and gives no model. Use `bellmark learn`.")
+    return world
+
+
+def ready_world(model: str) -> MDP | Simulator | None:
     if (identifier := environment_in(model)) is not None:
         return from_gymnasium(identifier)
     if called := _world_call(model):
-        return called[0].function(**called[1])
+        world: MDP | Simulator = called[0].function(**called[1])
+        return world
     if script := script_in(model):
         return load_script(*script)
     # A single letter before a colon is a drive.

@@ -13,20 +13,31 @@ from bellmark.errors import BellmarkError, ModelError
 from bellmark.formats.files import reading
 from bellmark.model.mdp import MDP
 from bellmark.model.names import did_you_mean, listing
+from bellmark.model.simulator import Simulator
 
 # Not the file's own name, which may be that of a module in use, such as queue.
 MODULE = "__bellmark_model__"
 
 
-def load_script(path: str, name: str) -> MDP:
-    """Run the file. `name` is a model in it, or a function of no arguments that gives one."""
+def run_script(path: str) -> ModuleType:
     with reading(path) as file:
         source = file.read()
     module = ModuleType(MODULE)
     module.__file__ = str(Path(path).resolve())
     with _running(module, path):
         exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-    if name not in vars(module):
+    return module
+
+
+def load_function(path: str, name: str) -> Any:
+    if not callable(found := vars(run_script(path)).get(name)):
+        raise ModelError(f"{path} defines no function {name!r}. Give FILE.py:NAME.")
+    return found
+
+
+def load_script(path: str, name: str) -> MDP | Simulator:
+    """Run the file. `name` is a world in it, or a function of no arguments that gives one."""
+    if name not in vars(module := run_script(path)):
         raise _missing(path, name, module)
     found = vars(module)[name]
     place, verb = _place(path, found, module), "returned" if callable(found) else "is"
@@ -39,7 +50,7 @@ def load_script(path: str, name: str) -> MDP:
             )
         with _running(module, path):
             found = found()
-    if not isinstance(found, MDP):
+    if not isinstance(found, MDP | Simulator):
         what = "None" if found is None else f"an object of type {type(found).__name__}"
         raise ModelError(
             f"{place}: {name} {verb} {what}, not a model. "
@@ -93,7 +104,7 @@ def _failure(error: BaseException, script: Path, path: str) -> ModelError:
 
 
 def _missing(path: str, name: str, module: ModuleType) -> ModelError:
-    models = [key for key, value in vars(module).items() if isinstance(value, MDP)]
+    models = [key for key, value in vars(module).items() if isinstance(value, MDP | Simulator)]
     models += [
         key
         for key, value in vars(module).items()

@@ -29,7 +29,7 @@ def from_gymnasium(
     The start is the environment's own where it has one. Time limits are not part of the model.
     """
     if isinstance(env, str):
-        env = _make(env)
+        env = make_environment(env)
     if isinstance(env, Mapping | Sequence):
         return build(_draft(env, 0, 0), minimize=minimize, start=start, normalize=normalize)
     inner = getattr(env, "unwrapped", env)
@@ -53,7 +53,7 @@ def from_gymnasium(
     return mdp if start is None else mdp.with_start(start, normalize)
 
 
-def _make(identifier: str) -> Any:
+def make_environment(identifier: str) -> Any:
 
     try:
         return gymnasium.make(identifier)

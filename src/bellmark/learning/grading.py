@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
-from bellmark.arrays import Choices, Flags, Floats, Indices, frozen
-from bellmark.errors import BellmarkError, ModelError
+from bellmark.arrays import Choices, Flags, Floats, Indices, frozen, owners
+from bellmark.errors import BellmarkError, ModelError, NotConverged
 from bellmark.jit import kernel
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.model.criteria import Average, Criterion
@@ -15,8 +16,8 @@ from bellmark.planning.occupancy import occupancy
 from bellmark.planning.solution import Evaluation
 from bellmark.planning.solve import evaluate, solve
 
-# From a run's maximised estimates, and its gain.
-Grade = Callable[[Floats, float], float]
+# From a run's maximised estimates, and its gain: a checkpoint's figures.
+Grade = Callable[[Floats, float], dict[str, float]]
 
 
 def greedy_choices(first_pair: Indices, values: Floats) -> Choices:
@@ -24,6 +25,13 @@ def greedy_choices(first_pair: Indices, values: Floats) -> Choices:
     choices = np.empty(len(first_pair) - 1, np.int32)
     _choose(frozen(first_pair[:]), values, choices)
     return choices
+
+
+def softmax(first_pair: Indices, preferences: Floats) -> Floats:
+    """Each pair's probability in its state."""
+    owner = owners(first_pair)
+    weights = np.exp(preferences - preferences[greedy_choices(first_pair, preferences)[owner]])
+    return weights / np.bincount(owner, weights)[owner]
 
 
 @kernel
@@ -46,34 +54,42 @@ def exact_answer(
         raise ModelError(f"{error} To learn without grading, pass checkpoints=0.") from error
 
 
-def gap_to(best: Evaluation) -> Grade:
+def gap_to(best: Evaluation, is_stochastic: bool) -> Grade:
     """What the greedy policy loses from the start; 0 unless it is proven to be worse."""
     mdp, sign, (lowest, highest) = best.mdp, -1.0 if best.minimize else 1.0, best.start_bounds
-    known: dict[bytes, float] = {}
 
-    def gap(values: Floats, _: float) -> float:
-        choices = greedy_choices(mdp.rows.first_pair, values)
-        if (found := known.get(key := choices.tobytes())) is None:
-            try:
-                policy = Policy.from_table(mdp, choices)
-                own = evaluate(mdp, policy, best.criterion, minimize=best.minimize)
-            except ModelError:
-                # A policy that circles for ever may have no total at all.
-                return math.inf
-            lower, upper = own.start_bounds
-            is_level = lower <= highest and upper >= lowest
-            found = 0.0 if is_level else sign * (best.start_value - own.start_value)
-            known.clear()
-            known[key] = found = math.inf if math.isnan(found) else found
+    def loss(table: Choices | Floats) -> float:
+        try:
+            policy = Policy.from_table(mdp, table)
+            own = evaluate(mdp, policy, best.criterion, minimize=best.minimize)
+            (lower, upper), value = own.start_bounds, own.start_value
+        except ModelError:
+            # A policy that circles for ever may have no total at all.
+            return math.inf
+        except NotConverged:
+            return math.nan
+        found = 0.0 if lower <= highest and upper >= lowest else sign * (best.start_value - value)
+        return math.inf if math.isnan(found) else found
+
+    @lru_cache(maxsize=4)
+    def greedy_loss(choices: bytes) -> float:
+        return loss(np.frombuffer(choices, np.int32))
+
+    def gaps(values: Floats, _: float) -> dict[str, float]:
+        found = {"gap": greedy_loss(greedy_choices(mdp.rows.first_pair, values).tobytes())}
+        if is_stochastic:
+            found["stochastic_gap"] = loss(softmax(mdp.rows.first_pair, values))
         return found
 
-    return gap
+    return gaps
 
 
 def error_from(truth: Evaluation, ended: Flags) -> Grade:
     """The root mean square error over the states that the policy visits; or that of the gain."""
     sign = -1.0 if truth.minimize else 1.0
     if isinstance(truth.criterion, Average):
-        return lambda _, gain: abs(sign * gain - truth.start_value)
+        return lambda _, gain: {"error": abs(sign * gain - truth.start_value)}
     visited = (occupancy(truth).visits > 0) & ~ended
-    return lambda values, _: float(np.sqrt(np.mean((sign * values - truth.values)[visited] ** 2)))
+    return lambda values, _: {
+        "error": float(np.sqrt(np.mean((sign * values - truth.values)[visited] ** 2)))
+    }

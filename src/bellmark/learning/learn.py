@@ -1,7 +1,6 @@
 """The one driver of all learners."""
 
 import contextlib
-import copy
 import signal
 import threading
 import warnings
@@ -19,8 +18,9 @@ from bellmark.learning.memory import Memory
 from bellmark.learning.rates import require_count
 from bellmark.learning.run import Run
 from bellmark.learning.stages.model_stage import ModelStage
-from bellmark.learning.stages.staging import Needs, open_stages
+from bellmark.learning.stages.staging import open_stages, require_world
 from bellmark.learning.trial_runner import Course, run_course
+from bellmark.model.chance import new_stream
 from bellmark.model.criteria import Average, Criterion, Horizon, Reach
 from bellmark.threads import LARGEST_SHARE, spread
 
@@ -54,17 +54,14 @@ def learn(
     off. `every_episode` keeps each episode's return and length. Ctrl-C gives what has been learned.
     """
     _require_fit(learner, criterion, policy)
-    if require_count("runs", runs, 1) > MOST_RUNS:
-        raise ModelError(f"runs is {runs:,}, and the most is {MOST_RUNS:,}.")
-    seeds = np.random.SeedSequence(require_count("seed", seed, 0)).spawn(int(runs))
-    stages = open_stages(
-        world, criterion, seeds, Needs(exploring_starts=getattr(learner, "exploring_starts", False))
-    )
+    require_world(world)
+    learner, runs = learner.suited_to(world), require_count("runs", runs, 1, MOST_RUNS)
+    seeds = np.random.SeedSequence(require_count("seed", seed, 0)).spawn(runs)
+    stages = open_stages(world, criterion, seeds, learner.needs(world, policy))
     if minimize is None:
         minimize = stages[0].minimize and not isinstance(criterion, Reach)
     memories = [
-        Memory(stage, {"stream": own.generate_state(1, np.uint64)})
-        for stage, own in zip(stages, seeds, strict=True)
+        Memory(stage, {"stream": new_stream(own)}) for stage, own in zip(stages, seeds, strict=True)
     ]
     limit = None if episode_limit is None else require_count("episode_limit", episode_limit, 1)
     run = Run(learner, criterion, policy, bool(minimize), int(seed), limit, every_episode, memories)
@@ -82,9 +79,7 @@ def resume(
     """A run that goes on from where this one stopped, as if it never had. This one is unchanged."""
     if not isinstance(run, Run):
         raise ModelError(f"Give resume the result of learn, not a {type(run).__name__}.")
-    memories = [
-        Memory(memory.stage.copy(), copy.deepcopy(memory.arrays)) for memory in run.memories
-    ]
+    memories = [memory.copy() for memory in run.memories]
     return _advance(replace(run, memories=memories), steps, episodes, checkpoints, progress)
 
 
@@ -123,7 +118,10 @@ def _advance(
     run.learner.plan(memories[0], run.setting)
     if checkpoints and isinstance(stage, ModelStage):
         run.exact = run.exact or exact_answer(stage, run.criterion, run.policy, run.minimize)
-        grade = gap_to(run.exact) if run.policy is None else error_from(run.exact, stage.ended)
+        if run.policy is None:
+            grade = gap_to(run.exact, run.learner.is_stochastic)
+        else:
+            grade = error_from(run.exact, stage.ended)
     done, stop, lock = 0, threading.Event(), threading.Lock()
 
     def advance(units: int) -> None:

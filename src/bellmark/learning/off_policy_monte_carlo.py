@@ -69,7 +69,7 @@ class OffPolicyMonteCarlo(Learner):
 
 
 def _require_cover(stage: Stage, behaviour: Floats, target: Floats | None) -> None:
-    owner = owners(stage.first_pair[: len(stage.states) + 1])
+    owner = owners(stage.first_pair[: stage.state_count + 1])
     missed = (behaviour == 0) & (True if target is None else target > 0)
     if len(pairs := np.flatnonzero(missed[: len(owner)] & ~stage.ended[owner])):
         names, actions = stage.pair_actions()

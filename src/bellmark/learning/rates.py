@@ -20,11 +20,13 @@ def require_number(name: str, value: Any, least: float, most: float = math.inf) 
         )
 
 
-def require_count(name: str, value: Any, least: int) -> int:
+def require_count(name: str, value: Any, least: int, most: int | None = None) -> int:
     """Takes 1e6 for a million."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole or not least <= value < 2**62:
         raise ModelError(f"{name} is {value!r}, but must be a whole number, {least} or more.")
+    if most is not None and value > most:
+        raise ModelError(f"{name} is {int(value):,}, and the most is {most:,}.")
     return int(value)
 
 
@@ -59,6 +61,14 @@ class ByVisits:
 
 
 Schedule = float | Linear | Exponential | ByVisits
+
+
+def refuse_visit_counts(settings: object, reason: str) -> None:
+    for name, schedule in vars(settings).items():
+        if isinstance(schedule, ByVisits):
+            raise ModelError(
+                f"{name} is {schedule}, but {reason}. Give a number, Linear or Exponential."
+            )
 
 
 class Rate(NamedTuple):

@@ -1,6 +1,6 @@
 """What `learn` returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,17 +10,21 @@ lazy import polars as pl
 
 from bellmark.arrays import Floats, Indices, owners
 from bellmark.errors import ModelError
+from bellmark.learning.approximators import Seeing
 from bellmark.learning.episodes import EPISODES
-from bellmark.learning.grading import greedy_choices
+from bellmark.learning.fitted_policy import FittedPolicy
+from bellmark.learning.grading import greedy_choices, softmax
 from bellmark.learning.learner import Learner, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.stages.model_stage import ModelStage
-from bellmark.learning.trial_runner import AT_EPISODE, AT_STEP, GRADE, MEAN_LENGTH, MEAN_RETURN
+from bellmark.learning.stages.spaces import state_name
 from bellmark.model.criteria import Average, Criterion, Reach
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.planning.solution import Evaluation
 lazy from bellmark.model.frames import name_column
+
+_GRADES = {"at_gap", "at_stochastic_gap", "at_error"}
 
 
 @dataclass(eq=False, repr=False)
@@ -55,46 +59,54 @@ class Run:
         return stage.mdp if isinstance(stage, ModelStage) else None
 
     @cached_property
-    def _checkpoints(self) -> Floats:
-        """After Ctrl-C some runs have fewer, and NaN for the rest."""
-        tables = [memory.array("checkpoints", 0).reshape(-1, 5) for memory in self.memories]
-        padded = np.full((len(tables), max(map(len, tables)), 5), np.nan)
-        for target, table in zip(padded, tables, strict=True):
-            target[: len(table)] = table
-        return padded
+    def figures(self) -> dict[str, Floats]:
+        """All that each checkpoint records. After Ctrl-C some runs have fewer, and then NaN."""
+        counts = [int(memory.array("checkpoints", 1, np.int64)[0]) for memory in self.memories]
+        names = [key for memory in self.memories for key in memory.arrays if key.startswith("at_")]
+        order = dict.fromkeys(["at_step", "at_episode", *filter(_GRADES.__contains__, names)])
+        found = {}
+        for name in order | dict.fromkeys(["at_return", "at_length", *names]):
+            found[name[3:]] = table = np.full((len(counts), max(counts)), np.nan)
+            for row, count, memory in zip(table, counts, self.memories, strict=True):
+                row[:count] = memory.array(name, count, fill=np.nan)[:count]
+        return found
 
-    def _grades(self, wanted: bool) -> Floats:
-        grades = self._checkpoints[:, :, GRADE]
-        return grades if wanted and not np.isnan(grades).all() else grades[:, :0]
+    def _grades(self, name: str) -> Floats:
+        return self.figures.get(name, self.steps[:, :0])
 
     @property
     def gap(self) -> Floats:
         """At each checkpoint, what the greedy policy loses from the start. Empty if not graded."""
-        return self._grades(self.policy is None)
+        return self._grades("gap")
+
+    @property
+    def stochastic_gap(self) -> Floats:
+        """The same for the softmax policy, where one is learned."""
+        return self._grades("stochastic_gap")
 
     @property
     def error(self) -> Floats:
         """At each checkpoint, how far the predictions are from the truth. Empty if not graded."""
-        return self._grades(self.policy is not None)
+        return self._grades("error")
 
     @property
     def steps(self) -> Floats:
         """The steps taken by each checkpoint."""
-        return self._checkpoints[:, :, AT_STEP]
+        return self.figures["step"]
 
     @property
     def episodes(self) -> Floats:
         """The episodes finished by each checkpoint."""
-        return self._checkpoints[:, :, AT_EPISODE]
+        return self.figures["episode"]
 
     @property
     def returns(self) -> Floats:
         """The mean undiscounted return of the episodes since the checkpoint before; NaN if none."""
-        return self._checkpoints[:, :, MEAN_RETURN]
+        return self.figures["return"]
 
     @property
     def lengths(self) -> Floats:
-        return self._checkpoints[:, :, MEAN_LENGTH]
+        return self.figures["length"]
 
     def _each(self, result: Callable[[Memory], Any]) -> Any:
         rows = list(map(result, self.memories))
@@ -114,20 +126,24 @@ class Run:
         return self._every("every_lengths")
 
     @property
-    def states(self) -> list[Any]:
+    def states(self) -> list[Names]:
         return [memory.stage.states for memory in self.memories]
 
-    def _first_pair(self, memory: Memory) -> Indices:
-        count = len(memory.stage.states) + 1
-        if self.policy is not None:
-            return np.arange(count, dtype=np.uint32)
-        return memory.stage.first_pair[:count]
+    @property
+    def _has_q(self) -> bool:
+        return self.policy is None and not self.learner.is_stochastic
 
-    def _estimates(self, memory: Memory, name: str, first_pair: Indices) -> Floats:
+    def _first_pair(self, memory: Memory, of_states: bool = False) -> Indices:
+        count = memory.stage.state_count + 1
+        return np.arange(count, dtype=np.uint32) if of_states else memory.stage.first_pair[:count]
+
+    def _outputs(self, memory: Memory) -> Floats:
+        return memory.outputs("values", self.learner.holder, self.policy is not None)
+
+    def _estimates(self, memory: Memory, learned: Floats, of_states: bool) -> Floats:
         """Where an episode has ended nothing more is earned, whatever the estimates began at."""
-        owner, mdp = owners(first_pair), self.mdp
-        learned = 0 + self.setting.sign * memory.arrays[name][: first_pair[-1]]
-        estimates = np.where(memory.stage.ended[owner], 0, learned)
+        owner, mdp = owners(self._first_pair(memory, of_states)), self.mdp
+        estimates = np.where(memory.stage.ended[owner], 0, 0 + self.setting.sign * learned)
         if isinstance(self.criterion, Reach) and mdp is not None:
             estimates[self.criterion.goals(mdp)[owner]] = 1
         return estimates
@@ -135,26 +151,54 @@ class Run:
     @cached_property
     def q(self) -> Any:
         """The value of each state-action pair."""
+        if not self._has_q:
+            raise ModelError("This run learned the values of states, not actions. Use `values`.")
+        return self._each(lambda memory: self._estimates(memory, self._outputs(memory), False))
+
+    def _state_values(self, memory: Memory) -> Floats:
+        if self.learner.is_stochastic:
+            critic = memory.outputs("critic", self.learner.holder, True)
+            return self.learner.value_unit(memory) * critic
+        learned = self._outputs(memory)
         if self.policy is not None:
-            raise ModelError("Prediction learns the values of states, not actions. Use `values`.")
-        return self._each(
-            lambda memory: self._estimates(memory, "values", self._first_pair(memory))
-        )
+            return learned
+        return np.append(learned, 0)[greedy_choices(self._first_pair(memory), learned)]
 
     @cached_property
     def values(self) -> Any:
         """The value of each state: the policy's, or that of the best action."""
+        return self._each(lambda memory: self._estimates(memory, self._state_values(memory), True))
 
-        def by_state(memory: Memory) -> Floats:
-            starts = np.arange(len(memory.stage.states) + 1, dtype=np.uint32)
-            return self._estimates(memory, "values_highest", starts)
-
-        return self._each(by_state)
+    def predict(self, state: Any) -> Floats:
+        """Each run's estimate of one state's value; NaN where a table has never met it."""
+        if not self.memories[0].stage.ring:
+            places = [states.find(state_name(state)) for states in self.states]
+            found = zip(self.values, places, strict=True)
+            return np.array([np.nan if at is None else values[at] for values, at in found])
+        name, values = "critic" if self.learner.is_stochastic else "values", []
+        for memory in self.memories:
+            fitted = self._fitted(memory, name)
+            outputs = fitted.outputs(state, fitted.view.actions_in(state), not self._has_q)
+            best = outputs.max() if self._has_q else outputs[0]
+            values.append(self.setting.sign * self.learner.value_unit(memory) * best)
+        return np.array(values)
 
     @cached_property
     def visits(self) -> Any:
-        """How often each pair has been learned from; in prediction, each state."""
-        return self._each(lambda m: m.arrays["values_visits"][: self._first_pair(m)[-1]].copy())
+        """How often each pair has been learned from; where there is no `q`, each state."""
+        if isinstance(self.learner.holder, Seeing):
+            raise ModelError("Only a table counts visits.")
+        return self._each(
+            lambda m: m.arrays["values_visits"][: self._first_pair(m, not self._has_q)[-1]].copy()
+        )
+
+    @property
+    def weights(self) -> Any:
+        """An approximator's parameters. Those of `Features` have a row for each feature."""
+        if not isinstance(self.learner.holder, Seeing):
+            raise ModelError("A table has no weights. Use `q` or `values`.")
+        sign = 1 if self.learner.is_stochastic else self.setting.sign
+        return self._each(lambda memory: 0 + sign * memory.arrays["values"])
 
     @property
     def gain(self) -> Floats:
@@ -163,43 +207,50 @@ class Run:
             raise ModelError("Only a run under Average has a gain.")
         return np.array([0 + self.setting.sign * m.arrays["gain"][0] for m in self.memories])
 
+    def _fitted(self, memory: Memory, name: str, is_stochastic: bool = False) -> FittedPolicy:
+        holder, view = self.learner.holder, memory.stage.view
+        assert isinstance(holder, Seeing)
+        assert view is not None
+        return FittedPolicy(holder, memory.arrays[name], view, is_stochastic)
+
+    def _policy(self, memory: Memory, is_stochastic: bool) -> Any:
+        if memory.stage.ring:
+            return self._fitted(memory, "values", is_stochastic)
+        pick = softmax if is_stochastic else greedy_choices
+        return memory.stage.policy_of(pick(self._first_pair(memory), self._outputs(memory)))
+
     @cached_property
-    def policies(self) -> list[Mapping[Any, Any]]:
+    def policies(self) -> list[Any]:
         """Each run's greedy policy. Ties go to the first action."""
         if self.policy is not None:
             raise ModelError("Prediction finds no policy. Use `values`.")
-        return [
-            memory.stage.policy_of(
-                greedy_choices(self._first_pair(memory), memory.arrays["values"])
-            )
-            for memory in self.memories
-        ]
+        return [self._policy(memory, False) for memory in self.memories]
+
+    @cached_property
+    def stochastic_policies(self) -> list[Any]:
+        """Each run's softmax policy."""
+        if not self.learner.is_stochastic:
+            raise ModelError("Only Reinforce, ActorCritic and PPO learn a stochastic policy.")
+        return [self._policy(memory, True) for memory in self.memories]
 
     def to_frame(self) -> pl.DataFrame:
-        """A row for each run and checkpoint: run, step, episode, gap or error, return, length."""
-
+        """A row for each run and checkpoint, and a column for each of the `figures`."""
         run, at = np.nonzero(~np.isnan(self.steps))
-        counts = {"step": self.steps, "episode": self.episodes}
-        numbers = {"gap": self.gap, "error": self.error}
-        numbers |= {"return": self.returns, "length": self.lengths}
-        return pl.DataFrame(
-            {"run": run}
-            | {name: column[run, at].astype(np.int64) for name, column in counts.items()}
-            | {name: column[run, at] for name, column in numbers.items() if column.size},
-            nan_to_null=True,
-        )
+        columns = {name: figure[run, at] for name, figure in self.figures.items()}
+        frame = pl.DataFrame({"run": run} | columns, nan_to_null=True)
+        return frame.cast({"step": pl.Int64, "episode": pl.Int64})
 
     def values_frame(self) -> pl.DataFrame:
-        """The columns run, state, action, value and visits. In prediction there is no action."""
-
-        frames, values = [], self.q if self.policy is None else self.values
+        """The columns run, state, value and, where the run has them, action and visits."""
+        frames, values = [], self.q if self._has_q else self.values
         for number, memory in enumerate(self.memories):
-            stage, owner = memory.stage, owners(self._first_pair(memory))
+            stage, owner = memory.stage, owners(self._first_pair(memory, not self._has_q))
             if number == 0 or stage is not self.memories[0].stage:
-                names = [name_column("state", Names(stage.states), owner)]
-                names += [name_column("action", *stage.pair_actions())] * (self.policy is None)
+                names = [name_column("state", stage.states, owner)]
+                names += [name_column("action", *stage.pair_actions())] if self._has_q else []
             frame = pl.DataFrame([pl.Series("run", np.full(len(owner), number)), *names])
-            frames.append(frame.with_columns(value=values[number], visits=self.visits[number]))
+            counted = {} if stage.view else {"visits": self.visits[number]}
+            frames.append(frame.with_columns(value=values[number], **counted))
         return pl.concat(frames, how="vertical_relaxed")
 
     def __repr__(self) -> str:

@@ -48,6 +48,11 @@ def is_uniform(policy: Any) -> bool:
     return isinstance(policy, str) and policy == "uniform"
 
 
+def heeds_masks(policy: Any) -> bool:
+    """A policy that names its actions is taken at its word, whatever an environment's mask says."""
+    return policy is None or is_uniform(policy) or hasattr(policy, "choice")
+
+
 def choice_of(policy: Any, state: Any, offer: Sequence[Any]) -> Any:
     """An action or {action: probability}, from anything that users give as a policy."""
     policy = getattr(policy, "policy", policy)

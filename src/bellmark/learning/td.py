@@ -22,7 +22,7 @@ class TD(Bootstrapping):
 
     def plan(self, memory: Memory, setting: Setting) -> Plan:
         policy = rule_of(setting.policy, memory.stage)
-        return Plan(td, (self.table(memory, setting), policy, self.credit(memory, setting)))
+        return Plan(td, (self.estimates(memory, setting), policy, self.credit(memory, setting)))
 
 
 @kernel

@@ -40,7 +40,7 @@ class Trajectory(NamedTuple):
             memory.array("held_rewards", room),
             memory.array("held_weights", room),
             memory.array("held_counted", room, np.bool_),
-            memory.array("seen", len(table.values), np.bool_),
+            memory.array("held_seen", len(table.values), np.bool_),
             bool(first_visit),
         )
 

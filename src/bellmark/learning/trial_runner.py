@@ -12,14 +12,12 @@ from bellmark.learning.episodes import EPISODES, LAST_EPISODE, LAST_STEP, LOGGED
 from bellmark.learning.grading import Grade
 from bellmark.learning.learner import Learner, Setting
 from bellmark.learning.memory import Memory
+from bellmark.learning.stages.stage import explaining
 
 CALL_SECONDS = 0.05
 FIRST_CALL_STEPS, MOST_CALL_STEPS = 4096, 2**22
 PAGE_EPISODES = 2**15
 LARGEST_VALUE = 1e150
-
-# The columns of the array "checkpoints".
-AT_STEP, AT_EPISODE, GRADE, MEAN_RETURN, MEAN_LENGTH = range(5)
 
 
 class Course(NamedTuple):
@@ -41,7 +39,7 @@ class Course(NamedTuple):
 def run_course(memory: Memory, course: Course) -> None:
     counts, unit = memory.counts, course.unit
     pages = np.empty(PAGE_EPISODES), np.empty(PAGE_EPISODES, np.int64)
-    carried = memory.arrays["stream"], counts, memory.array("earned", 1)
+    carried = memory.arrays["stream"], counts, memory.array("held_earned", 1)
     trial = Trial(*carried, *pages, course.episode_limit, course.setting.sign)
     origin, size = int(counts[unit]), FIRST_CALL_STEPS
     for mark in course.marks:
@@ -50,10 +48,7 @@ def run_course(memory: Memory, course: Course) -> None:
             began, (steps, _), done = perf_counter(), counts[:2].tolist(), int(counts[unit])
             counts[LAST_STEP] = min(steps + size, origin + mark) if unit == STEPS else steps + size
             counts[LAST_EPISODE], counts[LOGGED] = origin + mark if unit == EPISODES else -1, 0
-            try:
-                _call(memory, course, trial)
-            except KeyboardInterrupt:
-                course.stop.set()
+            _call(memory, course, trial)
             _log(memory, course, trial, totals)
             course.advance(int(counts[unit]) - done)
             pace = (counts[STEPS] - steps) / (perf_counter() - began)
@@ -62,7 +57,7 @@ def run_course(memory: Memory, course: Course) -> None:
             _record(memory, course, totals, int(counts[EPISODES] - before[EPISODES]))
     # What is left of the last call's limits must not make two equal runs differ.
     counts[[LAST_STEP, LAST_EPISODE, LOGGED]] = 0
-    # The last step may have met more of the world, or an error in it.
+    # The last step may have met more of the world.
     memory.stage.world()
     course.learner.plan(memory, course.setting)
 
@@ -70,9 +65,10 @@ def run_course(memory: Memory, course: Course) -> None:
 def _call(memory: Memory, course: Course, trial: Trial) -> None:
     world = memory.stage.world()
     loop, arguments = course.learner.plan(memory, course.setting)
-    loop(world, trial, *arguments)
-    values = memory.arrays["values"]
-    if not max(values.max(), -values.min()) < LARGEST_VALUE:
+    with explaining(memory.stage):
+        loop(world, trial, *arguments)
+    estimates = [memory.arrays[name] for name in ("values", "critic") if name in memory.arrays]
+    if not all(float(max(each.max(), -each.min())) < LARGEST_VALUE for each in estimates):
         raise Diverged(
             f"{type(course.learner).__name__} diverged within {trial.counts[STEPS]:,} steps: its "
             "values grew without bound. Lower its step size or trace decay, or use a discount."
@@ -91,9 +87,14 @@ def _log(memory: Memory, course: Course, trial: Trial, totals: np.ndarray) -> No
 
 
 def _record(memory: Memory, course: Course, totals: np.ndarray, episodes: int) -> None:
-    grade = np.nan
-    if course.grade is not None:
-        grade = course.grade(memory.arrays["values"], float(memory.array("gain", 1)[0]))
+    """Each figure has an array named "at_" and its name, with room for later checkpoints."""
     means = totals / episodes if episodes else [np.nan] * 2
-    row = [*memory.counts[:2], grade, *means]
-    memory.arrays["checkpoints"] = np.append(memory.array("checkpoints", 0), row)
+    figures = {"step": memory.counts[STEPS], "episode": memory.counts[EPISODES]}
+    if course.grade is not None:
+        values = memory.outputs("values", course.learner.holder, course.setting.policy is not None)
+        figures |= course.grade(values, float(memory.array("gain", 1)[0]))
+    figures |= {"return": means[0], "length": means[1]} | course.learner.figures(memory)
+    count = memory.array("checkpoints", 1, np.int64)
+    at, count[0] = int(count[0]), count[0] + 1
+    for name, figure in figures.items():
+        memory.array(f"at_{name}", 1 << at.bit_length(), fill=np.nan)[at] = figure

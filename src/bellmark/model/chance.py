@@ -13,6 +13,10 @@ from bellmark.jit import inlined, kernel
 Stream = NDArray[np.uint64]
 
 
+def new_stream(seed: np.random.SeedSequence) -> Stream:
+    return seed.generate_state(1, np.uint64).astype(np.uint64)
+
+
 @inlined
 def uniform(stream: Stream) -> float:
     """From 0 up to, but not including, 1."""

@@ -213,8 +213,8 @@ def _table_name(_: Any, table: Any, number: Any) -> Any:
     return table[0](table, types.int64), generate
 
 
-# In compiled code, `key_of(table, name)` is the name's words.
-key_of, _name_in = intrinsic(_table_key), intrinsic(_table_name)
+# In compiled code, `key_of(table, name)` is the name's words; `name_at(table, number)` undoes it.
+key_of, name_at = intrinsic(_table_key), intrinsic(_table_name)
 
 
 def _is(kind: Any, cls: type) -> bool:
@@ -237,7 +237,7 @@ def _overload_append(names: Any, name: Any) -> Any:
 
 def _overload_getitem(names: Any, number: Any) -> Any:
     def getitem(names: Any, number: Any) -> Any:
-        return _name_in(names, number)
+        return name_at(names, number)
 
     return getitem if _is(names, WordTable) else None
 

@@ -56,6 +56,9 @@ def _panels(runs: Sequence[Run]) -> dict[str, dict[int, Band]]:
         name, grades = grades_of(run)
         if grades.size:
             graded.setdefault(GRADE_TITLES[name], {})[number] = band(grades, least=0)
+        if run.stochastic_gap.size:
+            curve = band(run.stochastic_gap, least=0)
+            graded.setdefault("Gap of the stochastic policy", {})[number] = curve
         if not np.isnan(run.returns).all():
             title = f"Episode {return_name(run)} while learning"
             earned.setdefault(title, {})[number] = band(run.returns)

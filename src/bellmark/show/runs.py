@@ -7,11 +7,13 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.learning.episodes import EPISODES, STEPS
+from bellmark.learning.ppo import DIAGNOSTICS
 from bellmark.learning.run import Run
 from bellmark.show.intervals import CONFIDENCE, Band, band
 from bellmark.show.results import _criterion, _quantity, _shown, _with_gap, describe_model
 from bellmark.show.text import aligned, count, estimate
 
+_HOLDERS = {"Features": ", on features", "Tiles": ", on tiles", "Network": ", on a network"}
 GRADE_TITLES = {"gap": "Gap to the optimum", "error": "Error of the predictions"}
 
 
@@ -36,7 +38,7 @@ def run_summary(run: Run) -> Iterator[str]:
         facts["Optimum" if name == "gap" else "Truth"] = f"{value} ({_quantity(exact)})"
     steps, episodes = np.mean([m.counts[[STEPS, EPISODES]] for m in run.memories], axis=0)
     facts |= {
-        "Learner": type(run.learner).__name__,
+        "Learner": type(run.learner).__name__ + _HOLDERS.get(type(run.learner.holder).__name__, ""),
         "Runs": f"{len(run.memories):,} of {count(round(steps), 'step')} and "
         f"{count(round(episodes), 'episode')}{' on average' * (len(run.memories) > 1)}, "
         f"seed {run.seed}{', stopped early' * run.interrupted}",
@@ -81,6 +83,11 @@ def checkpoint_table(run: Run, every_row: bool) -> Iterator[str]:
     if not np.isnan(run.returns).all():
         columns[return_name(run)] = _cells(band(run.returns).mean)
         columns["length"] = _cells(band(run.lengths).mean, ",.1f")
+    for extra in ("stochastic_gap", *DIAGNOSTICS):
+        if extra in run.figures:
+            spread = band(run.figures[extra])
+            shown_mean = np.where(spread.infinite, np.inf, spread.mean)
+            columns[extra.replace("_", " ")] = _cells(shown_mean, ".3g")
     rows = list(zip(*columns.values(), strict=True))
     shown = [list(columns), *map(rows.__getitem__, _shown(len(rows), every_row))]
     yield from _with_gap(list(aligned(shown, left=0)), len(rows))

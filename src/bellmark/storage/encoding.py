@@ -1,7 +1,7 @@
 """Objects as JSON and arrays. Reading makes only plain data and Bellmark's own settings."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,18 @@ from numpy.typing import NDArray
 import bellmark as bm
 from bellmark.errors import ModelError
 from bellmark.formats.archive import Archive, ModelReader, model_arrays, require
+from bellmark.learning.approximators import Approximator, Seeing
 from bellmark.learning.exploration import Exploration
+from bellmark.learning.fitted_policy import FittedPolicy
 from bellmark.learning.learner import Learner
 from bellmark.learning.rates import ByVisits, Exponential, Linear
+from bellmark.learning.stages.view import View
+from bellmark.learning.table_policy import TablePolicy
 from bellmark.model.criteria import Criterion
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
 
-Settings = Learner | Exploration | Linear | Exponential | ByVisits | Criterion
+Settings = Learner | Approximator | Exploration | Linear | Exponential | ByVisits | Criterion
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, frozenset, set)}
 
 
@@ -42,6 +46,12 @@ class Encoder:
             steps = map(thing.at, range(thing.steps))
             rows = [step.choices if thing.is_deterministic else step.weights for step in steps]
             return {"policy": [self.encode(thing.mdp), self.encode(np.stack(rows))]}
+        if isinstance(thing, TablePolicy):
+            return {"table_policy": [self.encode(thing.chosen), self.encode(thing.actions)]}
+        if isinstance(thing, FittedPolicy):
+            view, own = thing.view, (thing.approximator, thing.parameters, thing.is_stochastic)
+            seen = view.all_actions, view.low, view.high, view.by_action, view.is_bare
+            return {"fitted_policy": [self.encode(own), self.encode(seen)]}
         if isinstance(thing, Mapping):
             return {"mapping": [list(map(self.encode, item)) for item in thing.items()]}
         if isinstance(thing, range):
@@ -52,6 +62,8 @@ class Encoder:
         name = type(thing).__name__
         if isinstance(thing, Settings) and getattr(bm, name, None) is type(thing):
             given = {each.name: getattr(thing, each.name) for each in fields(thing) if each.init}
+            if isinstance(thing, Seeing) and thing.features is not None:
+                given["features"] = getattr(thing.features, "__name__", "a function")
             return {"settings": [name, self.encode(given)]}
         raise ModelError(
             f"{thing!r} cannot be saved: a file holds no code. Use strings, numbers and tuples for "
@@ -66,8 +78,10 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, archive: Archive, arrays: dict[str, NDArray[Any]]) -> None:
-        self.archive, self.arrays = archive, arrays
+    def __init__(
+        self, archive: Archive, arrays: dict[str, NDArray[Any]], world: Any, features: Any
+    ) -> None:
+        self.archive, self.arrays, self.world, self.features = archive, arrays, world, features
         self._models: dict[str, MDP] = {}
 
     def decode(self, encoded: Any) -> Any:
@@ -81,6 +95,10 @@ class Decoder:
         parts = list(map(self.decode, content))
         if tag == "policy":
             return _checked_policy(*parts)
+        if tag == "table_policy":
+            return TablePolicy(*parts)
+        if tag == "fitted_policy":
+            return self._fitted(*parts)
         if tag == "mapping":
             return {self.decode(key): self.decode(value) for key, value in parts}
         if tag == "settings":
@@ -90,8 +108,28 @@ class Decoder:
                     f"{self.archive.path} holds a {parts[0]!r}, which this Bellmark does not have. "
                     "Upgrade Bellmark."
                 )
+            if issubclass(kind, Seeing) and (name := parts[1]["features"]):
+                if self.features is None:
+                    raise ModelError(
+                        f"{self.archive.path} was learned on the features of {name!r}, and a file "
+                        "holds no code. Give that function again, as features."
+                    )
+                parts[1]["features"] = self.features
             return kind(**parts[1])
         return range(*parts) if tag == "range" else _COLLECTIONS[tag](parts)
+
+    def _fitted(self, own: tuple[Any, ...], seen: tuple[Any, ...]) -> FittedPolicy:
+        (approximator, parameters, is_stochastic), (*shape, by_action, is_bare) = own, seen
+        view = replace(View.bare(*shape), by_action=by_action)
+        policy = FittedPolicy(approximator, parameters, view, is_stochastic)
+        if self.world is not None:
+            return policy.on(self.world)
+        if not is_bare:
+            raise ModelError(
+                f"The policy in {self.archive.path} needs its world, for each state's features "
+                "and actions. Give that again."
+            )
+        return policy
 
     def _model(self, prefix: str) -> MDP:
         if prefix not in self._models:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bellmark.errors import ModelError
 from bellmark.formats.archive import opened, require
 from bellmark.formats.files import PathLike, format_of, replacing, require_writable
+from bellmark.learning.fitted_policy import FittedPolicy
 from bellmark.learning.run import Run
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
@@ -22,9 +23,9 @@ VERSION = 1
 RUN, POLICY = "bellmark.run", "bellmark.policy"
 
 
-def save(thing: Run | Mapping[Any, Any], path: PathLike) -> None:
+def save(thing: Run | Mapping[Any, Any] | FittedPolicy, path: PathLike) -> None:
     """Store a run or a policy, with its model if it has one, whole or not at all. No pickle."""
-    if not isinstance(thing, Run | Mapping):
+    if not isinstance(thing, Run | Mapping | FittedPolicy):
         raise ModelError(
             f"Give save a run or a policy, not a {type(thing).__name__}. A solution has its "
             "`policy`, and a model is stored by `write`."
@@ -38,8 +39,10 @@ def save(thing: Run | Mapping[Any, Any], path: PathLike) -> None:
         np.savez_compressed(file, allow_pickle=False, checksum=_checksum(arrays), **arrays)
 
 
-def load(path: PathLike, world: Any = None) -> Any:
-    """What `save` stored. A run on a simulator or a live environment needs that `world` again."""
+def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
+    """What `save` stored. No code is stored, so give again a `world` that is no `MDP`, and any
+    function that was given as `features`.
+    """
     with opened(path, "a saved run or policy") as archive:
         require("header" in archive.keys, "it has no header")
         header = json.loads(archive.array("header", np.uint8).tobytes())
@@ -50,10 +53,10 @@ def load(path: PathLike, world: Any = None) -> Any:
         arrays = {key: archive.array(key) for key in archive.keys - {"checksum"}}
         is_whole = np.array_equal(archive.array("checksum", np.uint8), _checksum(arrays))
         require(is_whole, "its content does not match its checksum")
-        content = Decoder(archive, arrays).decode(header["content"])
+        content = Decoder(archive, arrays, world, features).decode(header["content"])
     if header["format"] == RUN:
         return restore_run(content, world, path)
-    if isinstance(world, MDP):
+    if isinstance(world, MDP) and isinstance(content, Mapping):
         return content.on(world) if isinstance(content, Policy) else Policy(world, content)
     return content
 

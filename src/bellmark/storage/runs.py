@@ -13,9 +13,10 @@ from bellmark.learning.memory import Memory
 from bellmark.learning.off_policy_monte_carlo import OffPolicyMonteCarlo
 from bellmark.learning.run import Run
 from bellmark.learning.stages.model_stage import ModelStage
+from bellmark.learning.stages.open_stage import OpenStage
 from bellmark.learning.stages.stage import Stage
-from bellmark.learning.stages.staging import open_stages
-lazy from bellmark.learning.stages.staging import restore_stage
+from bellmark.learning.stages.staging import open_stages, require_world
+from bellmark.model.mdp import MDP
 
 
 def run_record(run: Run) -> dict[str, Any]:
@@ -28,7 +29,12 @@ def run_record(run: Run) -> dict[str, Any]:
         "memories": [memory.arrays for memory in run.memories],
         # The answer is found again on loading, so that no file has to carry a proof.
         "exact": run.exact is not None,
-        "world": run.mdp or [memory.stage.snapshot() for memory in run.memories],
+        "world": run.mdp
+        or [
+            memory.stage.snapshot()
+            for memory in run.memories
+            if isinstance(memory.stage, OpenStage)
+        ],
     }
 
 
@@ -44,14 +50,23 @@ def _as_data(policy: Any, stage: Stage) -> Any:
 def restore_run(record: dict[str, Any], world: Any, path: PathLike) -> Run:
     saved, was_graded, tables = record.pop("world"), record.pop("exact"), record.pop("memories")
     run = Run(**record, memories=[])
-    if isinstance(saved, list):
-        stages = [restore_stage(snapshot, world) for snapshot in saved]
-    elif world is None:
-        seeds = np.random.SeedSequence(run.seed).spawn(len(tables))
-        anywhere = getattr(run.learner, "exploring_starts", False)
-        stages = open_stages(saved, run.criterion, seeds, anywhere)
-    else:
+    has_model = not isinstance(saved, list)
+    if has_model and world is not None:
         raise ModelError(f"{path} holds the model that it was learned on. Give no other world.")
+    if not has_model and (world is None or isinstance(world, MDP)):
+        raise ModelError(
+            f"{path} was learned on a simulator or a live environment, and a file holds no code. "
+            "Give that world again."
+        )
+    world, seeds = (
+        saved if has_model else world,
+        np.random.SeedSequence(run.seed).spawn(len(tables)),
+    )
+    require_world(world)
+    stages = open_stages(world, run.criterion, seeds, run.learner.needs(world, run.policy))
+    for number, stage in enumerate(stages):
+        if isinstance(stage, OpenStage):
+            stage.restore(saved[number])
     run.memories = list(map(Memory, stages, tables, strict=False))
     if was_graded and isinstance(stages[0], ModelStage):
         run.exact = exact_answer(stages[0], run.criterion, run.policy, run.minimize)

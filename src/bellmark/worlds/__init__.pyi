@@ -1,4 +1,6 @@
 from .cards import blackjack as blackjack
+from .control import cart_pole as cart_pole
+from .control import mountain_car as mountain_car
 from .grids import gridworld as gridworld
 from .maintenance import machine_replacement as machine_replacement
 from .mazes import maze as maze
@@ -16,5 +18,6 @@ from .textbook_grids import jump_grid as jump_grid
 from .textbook_grids import windy as windy
 from .walks import gambler as gambler
 from .walks import random_walk as random_walk
+from .walks import short_corridor as short_corridor
 
 __all__: list[str]

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, get_args
 
 from bellmark import worlds
 from bellmark.errors import ModelError
-from bellmark.model.mdp import MDP
 from bellmark.model.names import did_you_mean
 from bellmark.worlds.parameters import Kind
 
@@ -29,9 +28,9 @@ class World(NamedTuple):
     summary: str
     details: str
     parameters: dict[str, Parameter]
-    # One that solves it.
+    # One that solves or learns it.
     command: str
-    function: Callable[..., MDP]
+    function: Callable[..., Any]
 
     def parameter(self, name: str) -> Parameter:
         if name not in self.parameters:
@@ -55,19 +54,19 @@ class World(NamedTuple):
 _defined: dict[str, World] = {}
 
 
-def world[**Arguments](
-    criterion: str, example: str = ""
-) -> Callable[[Callable[Arguments, MDP]], Callable[Arguments, MDP]]:
+def world[**Arguments, Built](
+    criterion: str, example: str = "", command: str = "solve"
+) -> Callable[[Callable[Arguments, Built]], Callable[Arguments, Built]]:
     """Check a world's arguments by their annotations, and record the options that solve it.
 
     The docstring is a summary, details, and after "Parameters:" an entry "name: meaning" for each.
     """
 
-    def define(function: Callable[Arguments, MDP]) -> Callable[Arguments, MDP]:
+    def define(function: Callable[Arguments, Built]) -> Callable[Arguments, Built]:
         signature = inspect.signature(function)
 
         @functools.wraps(function)
-        def checking(*given: Arguments.args, **named: Arguments.kwargs) -> MDP:
+        def checking(*given: Arguments.args, **named: Arguments.kwargs) -> Built:
             for name in named:
                 entry.parameter(name)
             call = signature.bind(*given, **named)
@@ -84,8 +83,8 @@ def world[**Arguments](
             )
             for name, each in signature.parameters.items()
         }
-        command = f"bellmark solve {function.__name__}{':' * bool(example)}{example} {criterion}"
-        entry = World(function.__name__, summary, details, parameters, command, checking)
+        line = f"bellmark {command} {function.__name__}{':' * bool(example)}{example} {criterion}"
+        entry = World(function.__name__, summary, details, parameters, line, checking)
         _defined[entry.name] = entry
         return checking
 

@@ -62,6 +62,24 @@ def random_walk(*, length: Count = 5, right: Chance = 0.5, left_reward: Amount =
     )
 
 
+@world("--total")
+def short_corridor() -> MDP:
+    """Three cells, of which the second swaps left and right (Sutton and Barto, example 13.1).
+
+    Each step pays -1, until cell 3. Seen through features that cannot tell the cells apart, the
+    best policy is stochastic. Label: goal.
+    """
+    cell, action = np.divmod(np.arange(6), 2)
+    after = np.maximum(cell + np.where((action == 1) != (cell == 1), 1, -1), 0)[:, None]
+    return assemble(
+        Names(range(4)),
+        Names(["left", "right"]),
+        Pairs(cell, action, after, [1.0], -1.0),
+        start=0,
+        labels={"goal": np.arange(4) == 3},
+    )
+
+
 def _edges(last: int, lower: str) -> dict[str, Flags]:
     place = np.arange(last + 1)
     return {"goal": place == last, lower: place == 0, "end": place % last == 0}

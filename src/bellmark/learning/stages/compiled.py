@@ -30,7 +30,7 @@ from bellmark.model.compiled_search import checking_bounds, widened
 from bellmark.model.names import plain_name
 from bellmark.model.packed import Packed, Words, leaves
 from bellmark.model.simulator import Simulator
-from bellmark.model.word_table import WordTable, example_of, key_of
+from bellmark.model.word_table import WordTable, example_of, key_of, name_at
 
 _GENERATOR_PARTS = "state", "next_uint64", "next_uint32", "next_double"
 
@@ -62,7 +62,9 @@ class CompiledEngine:
         self.example = _example_state(simulator)
         self.mail = Mail.blank(len(leaves(self.example)), view, simulator.parameters)
         parts = [getattr(self.rng.bit_generator.ctypes, name) for name in _GENERATOR_PARTS]
-        self.mail.head[GENERATOR:] = [ctypes.cast(part, ctypes.c_void_p).value for part in parts]
+        self.mail.head[GENERATOR:] = [
+            ctypes.cast(part, ctypes.c_void_p).value or 0 for part in parts
+        ]
         parameter = None if simulator.parameters is None else simulator.parameters.dtype.type(0)
         seen = (features or simulator.features) if view else None
         advance = _kernel_for(
@@ -107,7 +109,8 @@ def _example_state(simulator: Simulator) -> Any:
     state = example_of(numba.typeof(first))
     if "" in leaves(state):
         raise TypeError(first)
-    while is_jitted(step := simulator.step):
+    step: Any = simulator.step
+    while is_jitted(step):
         kinds = map(numba.typeof, (state, simulator.actions_in(first)[0], rng, *simulator.extra))
         step.typingctx.refresh()
         result = numba.typeof(step).get_call_type(step.typingctx, tuple(kinds), {}).return_type
@@ -127,13 +130,15 @@ def _kernel_for(functions: Any, shapes: Any, parameters: Any, _: str) -> Callabl
     by_pair = True if by_action else None
 
     def advance(mail: Mail) -> None:
-        table = WordTable(example, mail.key, mail.codes, None)
+        table = WordTable(example, mail.key, mail.codes, None)  # type: ignore[arg-type]
         rng, extra = _generator_in(mail.head), _extra(mail, parameter)
         if mail.head[ACTION] == RESET:
             key, status = key_of(table, reset(rng, *extra)), GOING
         else:
-            action = _offer(actions, table[0], extra)[mail.head[ACTION]]
-            outcome = step(table[0], action, rng, *extra)
+            before = _offer(actions, name_at(table, 0), extra)
+            if mail.head[ACTION] >= len(before):
+                raise ModelError("The state's actions have changed. They must depend on it alone.")
+            outcome = step(name_at(table, 0), before[mail.head[ACTION]], rng, *extra)
             key, mail.reward[0] = key_of(table, outcome[0]), outcome[1]
             is_cut = len(outcome) == 4 and outcome[-1]
             status = TERMINATED if outcome[2] else TRUNCATED if is_cut else GOING
@@ -141,10 +146,10 @@ def _kernel_for(functions: Any, shapes: Any, parameters: Any, _: str) -> Callabl
             mail.key[0, column] = key[column]
         mail.head[STATUS], mail.head[OFFERED] = status, 0
         if status != TERMINATED:
-            offer = _offer(actions, table[0], extra)
+            offer = _offer(actions, name_at(table, 0), extra)
             mail.head[OFFERED] = len(offer)
             last = _extra(mail, features_parameter)
-            _describe(mail, table[0], offer, all_actions, features, by_pair, last)
+            _describe(mail, name_at(table, 0), offer, all_actions, features, by_pair, last)
 
     # A user's functions cannot be keyed on, so only the bundled worlds are kept on disk.
     return (allocating_kernel if is_bundled else calling_kernel)(advance)

@@ -116,7 +116,9 @@ class PythonEngine:
         self.arrivals, self.state = 0, None
         # For each lane, the actions that its state offers.
         self.offer: list[tuple[Any, ...]] = [()] * lanes
-        self._head, self._reward = memoryview(self.mail.head), memoryview(self.mail.reward)
+        # These are several times as quick to index as arrays.
+        self._head = memoryview(self.mail.head)
+        self._reward: Any = memoryview(self.mail.reward)
         self._key, self._coded = memoryview(self.mail.key[0]), view and view.all_actions
         self._callback = Callback(self._advance, self.mail.head)
         self.address = self._callback.address

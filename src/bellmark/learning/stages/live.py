@@ -54,7 +54,7 @@ class LiveEngine(PythonEngine):
         if known is not None and offer != known:
             raise ModelError(
                 f"The observation {brief(state)} came with the actions {known}, and now with "
-                f"{offer}. A table needs one {MASK} for each. Make the mask part of the observation."
+                f"{offer}. A table needs one {MASK} for each: make it part of the observation."
             )
         return offer
 

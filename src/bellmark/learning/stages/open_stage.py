@@ -5,7 +5,7 @@ places of a ring in turn, so that memory stays the same however many there are.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,7 +150,7 @@ class OpenStage:
         self.engine, self.view, self.ring, self.reopen = engine, view, ring, reopen
         self.minimize, self.is_compiled = minimize, engine.is_compiled
         self.most_offered, self.is_fresh = engine.most_offered, True
-        self.tally = np.zeros(3, np.int64)
+        self.tally: NDArray[np.int64] = np.zeros(3, np.int64)
         self.words = np.zeros((ring, engine.mail.key.shape[1]), np.int64)
         self.slots = np.zeros(0, np.uint32)
         self._first_pair = np.arange(ring + 1, dtype=np.uint32) * np.uint32(self.most_offered)
@@ -177,7 +177,7 @@ class OpenStage:
         return self.words[: self.tally[MET]]
 
     @property
-    def states(self) -> Sequence[Any]:
+    def states(self) -> Names:
         return Names(self.engine.names(self._met))
 
     @property
@@ -209,7 +209,7 @@ class OpenStage:
         limits = len(self.words) - spare, self.pair_room - spare * self.most_offered
         engine = self.engine.address, self.is_compiled, self.engine.mail
         arrays = self.tally, self.words, self.slots, self._first_pair, self.inputs
-        return OpenWorld(*engine, *arrays, self.most_offered, *limits)
+        return OpenWorld._make([*engine, *arrays, self.most_offered, *limits])
 
     def _make_room(self, spare: int) -> None:
         met = int(self.tally[MET])
@@ -302,3 +302,9 @@ class OpenStage:
         self.tally[:WATCHER], self.pair_room = snapshot["tally"], snapshot["pair_room"]
         self.words, self._first_pair, *inputs = (array.copy() for array in snapshot["arrays"])
         self._inputs = Inputs(self.first_pair, *inputs)
+        if not self.ring:
+            empty = WordTable(None, self.words[:0], self.slots, None)
+            table = empty.with_room(0, len(self.words) + FIRST_ROOM)
+            table.add(self.words, 0)
+            self._first_pair = np.pad(self._first_pair, (0, len(table.words) - len(self.words)))
+            self.words, self.slots = table.words, table.slots

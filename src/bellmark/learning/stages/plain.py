@@ -34,6 +34,20 @@ def failure_in(state: Any, action: tuple[Any, ...], error: BaseException) -> Bas
     return found
 
 
+def first_state(simulator: Simulator) -> Any:
+    try:
+        return simulator.reset(np.random.default_rng(0), *simulator.extra)
+    except Exception as error:
+        raise failure_in(None, (), error) from error
+
+
+def _shaped_like(example: Any, state: Any) -> Any:
+    """A file keeps a named tuple's items, but not its class."""
+    if not (type(state) is tuple and isinstance(example, tuple) and len(state) == len(example)):
+        return state
+    return getattr(example, "_make", tuple)(map(_shaped_like, example, state, strict=False))
+
+
 class PlainEngine(PythonEngine):
     def __init__(
         self, simulator: Simulator, seed: np.random.SeedSequence, view: View | None, ring: int
@@ -68,6 +82,7 @@ class PlainEngine(PythonEngine):
 
     def restore(self, snapshot: dict[str, Any]) -> bool:
         super().restore(snapshot)
-        self.state, self.offer = copy.deepcopy(snapshot["state"]), [snapshot["offer"]]
+        self.state = _shaped_like(first_state(self.simulator), copy.deepcopy(snapshot["state"]))
+        self.offer = [snapshot["offer"]]
         self.rng.bit_generator.state = snapshot["rng"]
         return True

@@ -3,7 +3,8 @@
 Compiled code sees states as numbers, and an action as its place among its state's pairs.
 """
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from bellmark.arrays import Choices, Flags, Floats, Indices, Integers
@@ -38,12 +39,14 @@ class Stage(Protocol):
     can_end: bool
     # Whether the world has lost any episode that was under way.
     is_fresh: bool
-    # The most actions that a state can have.
-    most_offered: int
     # Where an approximator sees features.
     view: View | None
     # How many of the latest states are kept; 0 if all are.
     ring: int
+
+    @property
+    def most_offered(self) -> int:
+        """The most actions that a state can have."""
 
     @property
     def inputs(self) -> Inputs: ...
@@ -59,7 +62,7 @@ class Stage(Protocol):
     def pair_room(self) -> int: ...
 
     @property
-    def states(self) -> Sequence[Any]: ...
+    def states(self) -> Names: ...
 
     @property
     def ended(self) -> Flags:
@@ -85,3 +88,13 @@ class Stage(Protocol):
 
         It is the same array, kept up to date, until the room grows. "uniform" is a policy too.
         """
+
+
+@contextlib.contextmanager
+def explaining(stage: Stage) -> Iterator[None]:
+    """Around a compiled loop, so that a fault of the world's names its state."""
+    try:
+        yield
+    except Exception as error:
+        failure = stage.failure(error)
+        raise failure from failure.__cause__

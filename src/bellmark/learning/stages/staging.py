@@ -15,7 +15,7 @@ from bellmark.learning.stages.engine import Engine
 from bellmark.learning.stages.live import LiveEngine, VectorEngine
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.learning.stages.open_stage import OpenStage
-from bellmark.learning.stages.plain import PlainEngine, failure_in
+from bellmark.learning.stages.plain import PlainEngine, first_state
 from bellmark.learning.stages.stage import Stage
 from bellmark.learning.stages.view import View, view_of
 from bellmark.model.criteria import Average, Criterion, Reach, Total
@@ -50,15 +50,8 @@ def require_world(world: Any) -> None:
 def suits_a_table(world: Any) -> bool:
     if not isinstance(world, Simulator):
         return isinstance(world, MDP) or spaces.is_discrete(spaces.space_of(world))
-    numbers = leaves(spaces.state_name(_first_state(world)))
+    numbers = leaves(spaces.state_name(first_state(world)))
     return world.features is None and not any(isinstance(each, float) for each in numbers)
-
-
-def _first_state(simulator: Simulator) -> Any:
-    try:
-        return simulator.reset(np.random.default_rng(0), *simulator.extra)
-    except Exception as error:
-        raise failure_in(None, (), error) from error
 
 
 def open_stages(
@@ -66,7 +59,7 @@ def open_stages(
 ) -> list[Stage]:
     """One for each seed."""
     if isinstance(world, Simulator):
-        _first_state(world)
+        first_state(world)
     view = view_of(world, needs.features, needs.by_action) if needs.sees else None
     if isinstance(world, MDP):
         return [_model_stage(world, criterion, needs, view)] * len(seeds)

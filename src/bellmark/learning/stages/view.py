@@ -122,6 +122,8 @@ def not_finite(state: Any) -> ModelError:
 def view_of(world: Any, features: Callable[..., Any] | None, by_action: bool) -> View:
     """With no `features`, the world's own are used, or else the numbers in a state."""
     bounds: Any = None
+    actions_in: Callable[[Any], Sequence[Any]]
+    offered: Sequence[Any]
     if isinstance(world, MDP):
         example, actions = world.states[int(np.argmin(world.terminal))], tuple(world.action_names)
         read, actions_in = features or _model_reader(world), world.actions
