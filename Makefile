@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# For the one peer that has no build for Python 3.15.
-MDPSOLVER_PYTHON ?= python3.14
+# For the peers that have no build for Python 3.15.
+OLDER_PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint bench
@@ -29,10 +29,11 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/sources.py
 	.venv-bench/bin/python benchmarks/interfaces.py
 	.venv-bench/bin/python benchmarks/learning.py
+	.venv-bench/bin/python benchmarks/ppo.py
 
-.venv-bench/ready: pyproject.toml benchmarks/requirements.txt
+.venv-bench/ready: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
-	PYENV_VERSION=3.14 $(MDPSOLVER_PYTHON) -m venv .venv-bench/mdpsolver
-	.venv-bench/mdpsolver/bin/python -m pip install --quiet "mdpsolver>=0.10.2"
+	PYENV_VERSION=3.14 $(OLDER_PYTHON) -m venv .venv-bench/older
+	.venv-bench/older/bin/python -m pip install --quiet --requirement benchmarks/requirements-3.14.txt
 	touch $@

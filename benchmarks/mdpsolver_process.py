@@ -9,15 +9,15 @@ import subprocess
 import sys
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 
-PYTHON = Path(sys.prefix, "mdpsolver/bin/python")
+from timing import OLDER_PYTHON
+
 PR_SET_PDEATHSIG = 1
 
 
 def version():
     ask = "from importlib.metadata import version; print(version('mdpsolver'))"
-    return subprocess.check_output([PYTHON, "-c", ask], text=True).strip()
+    return subprocess.check_output([OLDER_PYTHON, "-c", ask], text=True).strip()
 
 
 class Model:
@@ -26,7 +26,7 @@ class Model:
     def __init__(self):
         self.connection, other = Pipe()
         with other:
-            command = [PYTHON, __file__, str(other.fileno())]
+            command = [OLDER_PYTHON, __file__, str(other.fileno())]
             self.process = subprocess.Popen(command, pass_fds=[other.fileno()])
 
     def __getattr__(self, name):

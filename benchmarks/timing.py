@@ -1,7 +1,12 @@
 """How the benchmarks time calls, and judge a ratio."""
 
 import math
+import sys
 import time
+from pathlib import Path
+
+# Holds the peers that have no build for Python 3.15.
+OLDER_PYTHON = Path(sys.prefix, "older/bin/python")
 
 
 def alternating(*calls, repeats=3):

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from types import FunctionType
 from typing import Any, cast
@@ -11,7 +11,8 @@ from typing import Any, cast
 import numba
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, overload_method, register_jitable
+from numba.core.typing.templates import make_overload_method_template
+from numba.extending import infer_getattr, intrinsic, overload, register_jitable
 from numba.np.arrayobj import populate_array
 
 # Kernels here call nothing above them, so an edit elsewhere need not recompile them.
@@ -96,8 +97,19 @@ def _dispatch(method: FunctionType, by_class: dict[type, Any]) -> None:
     def find(own: Any, *_: Any) -> Any:
         return by_class.get(own.instance_class)
 
-    options = {"forceinline": True, **_OPTIONS}
-    overload_method(numba.types.BaseNamedTuple, method.__name__, jit_options=options)(find)
+    add_method(method.__name__, find, by_class, forceinline=True, **_OPTIONS)
+
+
+def add_method(name: str, find: Any, classes: Container[type], **options: Any) -> None:
+    """As `overload_method`, which would also hide the field `name` in every other named tuple."""
+    general = make_overload_method_template(numba.types.BaseNamedTuple, name, find, "never")
+
+    class Template(general):  # type: ignore[misc, valid-type]
+        def _resolve(self, kind: Any, attribute: str) -> Any:
+            return super()._resolve(kind, attribute) if kind.instance_class in classes else None
+
+    infer_getattr(Template)
+    overload(find, jit_options=options)(find)
 
 
 def _call_at(_: Any, address: Any, argument: Any) -> Any:

@@ -40,9 +40,9 @@ class ActorCritic(PolicyGradient):
 
     defaults: ClassVar[dict[type, dict[str, Any]]] = {
         Tabular: {
-            "step_size": 0.1,
-            "critic_step_size": ByVisits(1000, 0.5, 0.3),
-            "entropy": Exponential(0.03, 0, 1e6),
+            "step_size": 0.02,
+            "critic_step_size": ByVisits(100),
+            "entropy": Exponential(0.07, 0, 1e6),
         },
         Tiles: {"step_size": 0.1, "critic_step_size": 0.1, "entropy": 0.0},
         Features: {"step_size": 0.001, "critic_step_size": 0.001, "entropy": 0.0},

@@ -49,8 +49,14 @@ class PPO(PolicyGradient):
     most_kl: float | None = None
 
     defaults: ClassVar[dict[type, dict[str, Any]]] = {
+        # A table's critic is trusted far sooner than a network's, and needs small steps.
         Tabular: _USUAL
-        | {"step_size": 0.03, "critic_step_size": 0.01, "entropy": Exponential(0.03, 0, 1e6)},
+        | {
+            "step_size": 0.004,
+            "critic_step_size": 0.0005,
+            "trace_decay": 0.3,
+            "entropy": Exponential(0.15, 0, 2e6),
+        },
         Tiles: _USUAL | {"step_size": 0.03, "critic_step_size": 0.03},
         Features: _USUAL | {"step_size": 0.01, "critic_step_size": 0.01},
         Network: _USUAL | {"step_size": 1e-3, "critic_step_size": 1e-3},

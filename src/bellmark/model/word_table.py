@@ -12,10 +12,10 @@ import numba
 import numpy as np
 from numba import typed, types
 from numba.core import cgutils
-from numba.extending import intrinsic, overload, overload_method
+from numba.extending import intrinsic, overload
 
 from bellmark.arrays import Indices, Integers, signed, unsigned
-from bellmark.jit import allocating_kernel, inlined, kernel
+from bellmark.jit import add_method, allocating_kernel, inlined, kernel
 from bellmark.model.packed import Packed, Words, leaves
 
 
@@ -242,7 +242,7 @@ def _overload_getitem(names: Any, number: Any) -> Any:
     return getitem if _is(names, WordTable) else None
 
 
-overload_method(types.BaseNamedTuple, "setdefault")(_overload_setdefault)
-overload_method(types.BaseNamedTuple, "get")(_overload_setdefault)
-overload_method(types.BaseNamedTuple, "append")(_overload_append)
+add_method("setdefault", _overload_setdefault, [WordTable])
+add_method("get", _overload_setdefault, [WordTable])
+add_method("append", _overload_append, [WordTable])
 overload(operator.getitem)(_overload_getitem)

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted, overload
 
 from bellmark.errors import ModelError
@@ -27,6 +28,7 @@ from bellmark.learning.stages.engine import (
 from bellmark.learning.stages.plain import failure_in, most_offered, wrong_outcome
 from bellmark.learning.stages.view import View
 from bellmark.model.compiled_search import checking_bounds, widened
+from bellmark.model.function_errors import raised
 from bellmark.model.names import plain_name
 from bellmark.model.packed import Packed, Words, leaves
 from bellmark.model.simulator import Simulator
@@ -113,7 +115,10 @@ def _example_state(simulator: Simulator) -> Any:
     while is_jitted(step):
         kinds = map(numba.typeof, (state, simulator.actions_in(first)[0], rng, *simulator.extra))
         step.typingctx.refresh()
-        result = numba.typeof(step).get_call_type(step.typingctx, tuple(kinds), {}).return_type
+        try:
+            result = numba.typeof(step).get_call_type(step.typingctx, (*kinds,), {}).return_type
+        except NumbaError as error:
+            raise ModelError(f"step {raised(error)}") from error
         if not isinstance(result, types.BaseTuple) or len(result) not in (3, 4):
             raise wrong_outcome(result)
         before, state = state, widened(state, plain_name(example_of(result[0])))
