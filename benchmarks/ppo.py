@@ -78,7 +78,9 @@ def rejax(seed):
     @jax.jit
     def play(state):
         def act(seen, _):
-            return ppo.actor.apply(state.actor_ts.params, seen[None], method="_action_dist").mode()[0]
+            return ppo.actor.apply(state.actor_ts.params, seen[None], method="_action_dist").mode()[
+                0
+            ]
 
         return evaluate(act, jax.random.PRNGKey(seed), ppo.env, ppo.env_params, EPISODES)[1].mean()
 
@@ -140,7 +142,9 @@ def whole():
     print("| --- | ---: | ---: | --- | ---: | ---: | ---: |")
     for ours, peer, _, _, wanted in PAIRS:
         process("sustain", ours, 0)
-        rows = [(*process("sustain", ours, seed), *process("sustain", peer, seed)) for seed in SEEDS]
+        rows = [
+            (*process("sustain", ours, seed), *process("sustain", peer, seed)) for seed in SEEDS
+        ]
         mine, my_steps, theirs, their_steps = map(statistics.median, zip(*rows, strict=True))
         print(
             f"| {ours} | {mine:.2f} | {my_steps:,.0f} | {peer} | {theirs:.2f} | {their_steps:,.0f} | "

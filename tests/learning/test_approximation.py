@@ -45,7 +45,7 @@ def test_the_units_of_rewards_do_not_matter(kind, scale):
         scaled.stochastic_policies[0].weights, plain.stochastic_policies[0].weights, atol=1e-6
     )
     assert_allclose(scaled.values / scale, plain.values, rtol=1e-5)
-    assert plain.policies[0][0] == 2
+    assert bm.resume(plain, steps=50_000, checkpoints=0).policies[0][0] == 2
 
 
 def test_ppo_balances_the_live_cart_pole(tmp_path):

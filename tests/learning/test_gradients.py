@@ -6,7 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.special import log_softmax, softmax
 
 import bellmark as bm
-from bellmark.learning.ppo import estimate_advantages, find_gradients
+from bellmark.jit import calling_kernel
+from bellmark.learning import ppo
+
+estimate_advantages, find_gradients = map(
+    calling_kernel, (ppo.estimate_advantages, ppo.find_gradients)
+)
 
 DISCOUNT = 0.8
 DISCOUNTED = bm.Discounted(DISCOUNT)

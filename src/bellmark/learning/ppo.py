@@ -59,7 +59,7 @@ class PPO(PolicyGradient):
         },
         Tiles: _USUAL | {"step_size": 0.03, "critic_step_size": 0.03},
         Features: _USUAL | {"step_size": 0.01, "critic_step_size": 0.01},
-        Network: _USUAL | {"step_size": 1e-3, "critic_step_size": 1e-3},
+        Network: _USUAL | {"step_size": Exponential(1e-3, 1e-4, 2e5), "critic_step_size": 1e-3},
     }
 
     def __post_init__(self) -> None:
@@ -185,7 +185,7 @@ def _update_unit(team: Team, rollout: Rollout, method: Method) -> None:
     method.unit[0] = math.sqrt(team.errors[1] / team.errors[0])
 
 
-@kernel
+@outlined
 def estimate_advantages(team: Team, rollout: Rollout, method: Method) -> None:
     """An episode that was cut, by a limit or by the rollout's end, is closed by the critic."""
     critic, size, unit, later = team.critic, len(rollout.states), method.unit[0], method.later
@@ -232,7 +232,7 @@ def _improve(trial: Trial, team: Team, rollout: Rollout, method: Method) -> None
             team.critic.climb(method.critic_adam, rate)
 
 
-@kernel
+@outlined
 def find_gradients(
     team: Team, rollout: Rollout, method: Method, chosen: Counts, bonus: float
 ) -> float:

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bellmark.arrays import Floats
+from bellmark.arrays import Floats, signed
 from bellmark.jit import (
+    address_of,
     allocating_kernel,
+    call_at,
     inlined,
+    kernel,
     matrix_at,
-    outlined,
     summing_kernel,
     with_methods,
 )
@@ -20,7 +22,9 @@ Numbers = NDArray[Any]
 
 # In multiplications. Under the first, a call of BLAS costs more than it saves. Over the second,
 # BLAS starts threads of its own, which would fight those of the other runs.
-SMALLEST_PRODUCT, LARGEST_PRODUCT = 5000, 2**19
+SMALLEST_PRODUCT, LARGEST_PRODUCT = 5000, 2**18
+
+_ADDRESSES: dict[np.dtype[Any], tuple[int, int]] = {}
 
 
 @with_methods
@@ -41,6 +45,8 @@ class Dense(NamedTuple):
     # The gradient, and room for one part of it.
     gradient: Numbers
     part: Numbers
+    # Of the two passes. Called by name, they would be optimised anew in each learner, for seconds.
+    addresses: tuple[int, int]
 
     @classmethod
     def of(
@@ -50,13 +56,18 @@ class Dense(NamedTuple):
         activations, errors = (aligned(room, parameters.dtype) for _ in range(2))
         gradient, part = (aligned(len(parameters), parameters.dtype) for _ in range(2))
         scratch = activations, errors, np.zeros(1, np.int64), gradient, part
-        return cls(layout, batch, parameters, np.array(widths), scaling[0], scaling[1], *scratch)
+        shape = np.array(widths), scaling[0], scaling[1]
+        net = cls(layout, batch, parameters, *shape, *scratch, (0, 0))
+        if parameters.dtype not in _ADDRESSES:
+            forward, backward = (address_of(each, (net, 1)) for each in (_forward, _backward))
+            _ADDRESSES[parameters.dtype] = forward, backward
+        return net._replace(addresses=_ADDRESSES[parameters.dtype])
 
     def forward(self, count: int) -> None:
-        _forward(self, count)
+        call_at(self.addresses[0], (self, signed(count)))
 
     def backward(self, count: int) -> None:
-        _backward(self, count)
+        call_at(self.addresses[1], (self, signed(count)))
 
     def ascend(self, rate: float) -> None:
         _add(self.parameters, rate, self.gradient)
@@ -74,8 +85,9 @@ def aligned(size: int, kind: Any) -> Numbers:
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
 
 
-@outlined
-def _forward(net: Dense, count: int) -> None:
+@kernel
+def _forward(task: tuple[Dense, int]) -> None:
+    net, count = task
     layout, batch, size, items = net.layout, net.batch, net.widths[0], 0
     for at in range(count):
         state = batch.states[at]
@@ -106,8 +118,9 @@ def _forward(net: Dense, count: int) -> None:
         below += 0 if layout.by_action else net.widths[layers]
 
 
-@outlined
-def _backward(net: Dense, count: int) -> None:
+@kernel
+def _backward(task: tuple[Dense, int]) -> None:
+    net, count = task
     layout, batch, items, layers = net.layout, net.batch, net.items[0], len(net.widths) - 1
     above = unit = items * (net.widths.sum() - net.widths[layers])
     net.errors[above : above + items * net.widths[layers]] = 0
