@@ -92,7 +92,8 @@ def beside_jax():
             pace = runs * steps / 1e6
             print(
                 f"| {name} | {runs} x {steps:,} | {pace / mine:.0f} | {gap(mdp, run.q):.1%} | "
-                f"{pace / theirs:.1f} | {gap(mdp, tables):.1%} | {verdict(theirs / mine, least=2)} |",
+                f"{pace / theirs:.1f} | {gap(mdp, tables):.1%} | "
+                f"{verdict(theirs / mine, least=2)} |",
                 flush=True,
             )
         (plain, _), (graded, _) = alternating(

@@ -147,8 +147,8 @@ def whole():
         ]
         mine, my_steps, theirs, their_steps = map(statistics.median, zip(*rows, strict=True))
         print(
-            f"| {ours} | {mine:.2f} | {my_steps:,.0f} | {peer} | {theirs:.2f} | {their_steps:,.0f} | "
-            f"{verdict(theirs / mine, least=wanted)} |",
+            f"| {ours} | {mine:.2f} | {my_steps:,.0f} | {peer} | {theirs:.2f} | "
+            f"{their_steps:,.0f} | {verdict(theirs / mine, least=wanted)} |",
             flush=True,
         )
 

@@ -25,6 +25,14 @@ def test_python_examples(page, monkeypatch):
     assert scope["mdp"].states == ["new", "worn", "poor", "broken"]
 
 
+@pytest.mark.parametrize("page", ["learning", "simulators", "approximation"])
+def test_python_examples_print_what_their_comments_say(page, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join(blocks(f"docs/{page}.md", "python"))
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
+
+
 @pytest.mark.parametrize(
     "session", [*blocks("README.md", "console"), *blocks("docs/guide.md", "console")]
 )

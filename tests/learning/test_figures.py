@@ -1,5 +1,8 @@
 """Sutton and Barto's experiments. A mean must lie within three standard errors of the figure."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -117,3 +120,11 @@ def test_access_control():
     assert run.gap.mean() < 0.01 * 2.747642
     run = bm.learn(world, bm.Sarsa(step_size=0.01), bm.Average(), steps=2e6, runs=4, checkpoints=1)
     assert run.gap.max() < 2.747642 - 2.31
+
+
+def test_the_rare_event_example():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/rare_event.py"))
+    gamblers_ruin = (7 / 3 - 1) / ((7 / 3) ** 16 - 1)
+    assert example["exact"] == pytest.approx(gamblers_ruin, rel=1e-5)
+    assert_agrees(example["estimates"], gamblers_ruin)
+    assert example["plain_episodes"] > 100_000 * example["EPISODES"]

@@ -81,7 +81,8 @@ def test_policies_come_back(grid, tmp_path):
 
 def test_a_file_of_the_first_version_opens_and_goes_on():
     run = bm.load(HERE / "run_version_1.npz")
-    assert run.learner == bm.QLearning(explore=FADING)
+    table = {"approximator": bm.Tabular(), "step_size": bm.ByVisits(100)}
+    assert run.learner == bm.QLearning(explore=FADING, **table)
     assert run.visits.sum(axis=1).tolist() == [500, 500]
     assert bm.resume(run, steps=20_000, checkpoints=1).gap[:, -1].tolist() == [0, 0]
 
@@ -130,3 +131,10 @@ def test_a_refused_save_leaves_the_old_file(saved):
         bm.save({"state": tilted}, saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_network_of_the_first_version_opens_and_goes_on():
+    world = bm.worlds.cart_pole()
+    run = bm.load(HERE / "ppo_version_1.npz", world)
+    for each in run, bm.resume(run, steps=1000):
+        assert bm.simulate(world, each.policies[0], episodes=5).returns().tolist() == [500] * 5

@@ -15,7 +15,7 @@ lazy from rich.live import Live
 lazy from rich.spinner import Spinner
 lazy from rich.text import Text
 
-from bellmark.errors import BellmarkError, LossyWrite, NotConverged
+from bellmark.errors import BellmarkError, Diverged, LossyWrite, NotConverged
 from bellmark.show.text import printable
 lazy from bellmark.jit import on_first_compile
 
@@ -47,7 +47,8 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.flush()
         except BellmarkError as error:
             note(f"Error: {error}")
-            raise typer.Exit(FAILED if isinstance(error, NotConverged) else BAD_INPUT) from None
+            has_failed = isinstance(error, NotConverged | Diverged)
+            raise typer.Exit(FAILED if has_failed else BAD_INPUT) from None
         except MemoryError:
             note("Error: There is not enough memory for this.")
             raise typer.Exit(FAILED) from None

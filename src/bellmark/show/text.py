@@ -22,7 +22,7 @@ def label(name: object) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def estimate(value: float, lower: float, upper: float, digits: int) -> str:
