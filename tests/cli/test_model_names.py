@@ -56,11 +56,16 @@ def refusal(line):
 
 
 def test_every_listed_command_solves_its_world():
-    commands = re.findall(r"bellmark (solve .*)", run("worlds").stdout)
+    commands = re.findall(r"bellmark ((?:solve|learn) .*)", run("worlds").stdout)
     assert len(commands) == len(bm.worlds.__all__)
     for command in commands:
         command = command.replace("FILE", "arena").replace("ROW,COLUMN", "1,2")
-        assert abs(answer(command)) < 1000
+        if command.startswith("learn"):
+            assert (
+                100 < abs(json.loads(run(f"{command} --format json").stdout)[-1]["return"]) != 200
+            )
+        else:
+            assert abs(answer(command)) < 1000
 
 
 def test_a_world_shows_its_parameters():

@@ -37,8 +37,7 @@ def option(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def learner_from(typed: str, settings: dict[str, Any], is_prediction: bool) -> Learner:
-    """`settings` holds the options that were given, under their names in Python."""
+def _kind_of(typed: str, is_prediction: bool) -> tuple[str, type[Learner]]:
     name = re.sub("[_ ]", "-", typed.lower())
     if name not in LEARNERS:
         raise ModelError(
@@ -50,6 +49,16 @@ def learner_from(typed: str, settings: dict[str, Any], is_prediction: bool) -> L
         raise ModelError(f"{name} finds its own policy. With --policy, give --learner td.")
     if not is_prediction and not kind.controls:
         raise ModelError(f"{name} learns a given policy's values. Give --policy FILE or uniform.")
+    return name, kind
+
+
+def settings_of(typed: str, is_prediction: bool) -> list[str]:
+    return [*_fields_by_option(_kind_of(typed, is_prediction)[1], is_prediction)]
+
+
+def learner_from(typed: str, settings: dict[str, Any], is_prediction: bool) -> Learner:
+    """`settings` holds the options that were given, under their names in Python."""
+    name, kind = _kind_of(typed, is_prediction)
     field_of = _fields_by_option(kind, is_prediction)
     arguments: dict[str, Any] = {}
     for given, value in settings.items():

@@ -18,6 +18,7 @@ from bellmark.learning.memory import Memory
 from bellmark.learning.rates import require_count
 from bellmark.learning.run import Run
 from bellmark.learning.stages.model_stage import ModelStage
+from bellmark.learning.stages.stage import Stage
 from bellmark.learning.stages.staging import open_stages, require_world
 from bellmark.learning.trial_runner import Course, run_course
 from bellmark.model.chance import new_stream
@@ -53,19 +54,37 @@ def learn(
     taken for its end. On an `MDP`, each checkpoint is graded against the exact answer; 0 turns that
     off. `every_episode` keeps each episode's return and length. Ctrl-C gives what has been learned.
     """
+    numbers = range(require_count("runs", runs, 1, MOST_RUNS))
+    run = begin(world, learner, criterion, numbers, seed, episode_limit, policy, minimize)
+    return advance(
+        replace(run, every_episode=every_episode), steps, episodes, checkpoints, progress
+    )
+
+
+def begin(
+    world: Any,
+    learner: Learner,
+    criterion: Criterion,
+    numbers: range,
+    seed: int,
+    episode_limit: int | None,
+    policy: Any,
+    minimize: bool | None,
+    opener: Callable[..., list[Stage]] = open_stages,
+) -> Run:
+    """The runs of these numbers, before their first step."""
     _require_fit(learner, criterion, policy)
     require_world(world)
-    learner, runs = learner.suited_to(world), require_count("runs", runs, 1, MOST_RUNS)
-    seeds = np.random.SeedSequence(require_count("seed", seed, 0)).spawn(runs)
-    stages = open_stages(world, criterion, seeds, learner.needs(world, policy))
+    learner, seed = learner.suited_to(world), require_count("seed", seed, 0)
+    seeds = [np.random.SeedSequence(seed, spawn_key=[number]) for number in numbers]
+    stages = opener(world, criterion, seeds, learner.needs(world, policy))
     if minimize is None:
         minimize = stages[0].minimize and not isinstance(criterion, Reach)
     memories = [
         Memory(stage, {"stream": new_stream(own)}) for stage, own in zip(stages, seeds, strict=True)
     ]
     limit = None if episode_limit is None else require_count("episode_limit", episode_limit, 1)
-    run = Run(learner, criterion, policy, bool(minimize), int(seed), limit, every_episode, memories)
-    return _advance(run, steps, episodes, checkpoints, progress)
+    return Run(learner, criterion, policy, bool(minimize), seed, limit, False, memories)
 
 
 def resume(
@@ -80,7 +99,7 @@ def resume(
     if not isinstance(run, Run):
         raise ModelError(f"Give resume the result of learn, not a {type(run).__name__}.")
     memories = [memory.copy() for memory in run.memories]
-    return _advance(replace(run, memories=memories), steps, episodes, checkpoints, progress)
+    return advance(replace(run, memories=memories), steps, episodes, checkpoints, progress)
 
 
 def _require_fit(learner: Learner, criterion: Criterion, policy: Any) -> None:
@@ -102,13 +121,18 @@ def _require_fit(learner: Learner, criterion: Criterion, policy: Any) -> None:
         )
 
 
-def _advance(
-    run: Run, steps: int | None, episodes: int | None, checkpoints: int, progress: Progress | None
-) -> Run:
+def require_budget(steps: int | None, episodes: int | None) -> tuple[int, int]:
+    """STEPS or EPISODES, and how many."""
     if (steps is None) == (episodes is None):
         raise ModelError("Give one budget for each run: steps= or episodes=.")
     unit, name = (EPISODES, "episodes") if steps is None else (STEPS, "steps")
-    budget = require_count(name, episodes if steps is None else steps, 1)
+    return unit, require_count(name, episodes if steps is None else steps, 1)
+
+
+def advance(
+    run: Run, steps: int | None, episodes: int | None, checkpoints: int, progress: Progress | None
+) -> Run:
+    unit, budget = require_budget(steps, episodes)
     parts = min(max(require_count("checkpoints", checkpoints, 0), 1), budget, MOST_CHECKPOINTS)
     stage, memories, grade = run.memories[0].stage, run.memories, None
     if unit == EPISODES and not (stage.can_end or run.episode_limit):
@@ -124,7 +148,7 @@ def _advance(
             grade = error_from(run.exact, stage.ended)
     done, stop, lock = 0, threading.Event(), threading.Lock()
 
-    def advance(units: int) -> None:
+    def count(units: int) -> None:
         nonlocal done
         if progress is not None:
             with lock:
@@ -133,7 +157,7 @@ def _advance(
 
     marks = [budget * part // parts for part in range(1, parts + 1)]
     limits = run.episode_limit or 0, run.every_episode, unit, marks
-    course = Course(run.learner, run.setting, *limits, grade, stop, advance)
+    course = Course(run.learner, run.setting, *limits, grade, stop, count)
 
     def run_some(first: int, last: int) -> None:
         try:

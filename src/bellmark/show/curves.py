@@ -10,8 +10,8 @@ from matplotlib.ticker import EngFormatter
 
 from bellmark.arrays import Floats
 from bellmark.errors import ModelError
+from bellmark.learning.intervals import CONFIDENCE, Band, band
 from bellmark.learning.run import Run
-from bellmark.show.intervals import CONFIDENCE, Band, band
 from bellmark.show.runs import GRADE_TITLES, grades_of, return_name
 from bellmark.show.text import count
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.learning.episodes import EPISODES, STEPS
+from bellmark.learning.intervals import CONFIDENCE, Band, band
 from bellmark.learning.ppo import DIAGNOSTICS
 from bellmark.learning.run import Run
-from bellmark.show.intervals import CONFIDENCE, Band, band
 from bellmark.show.results import _criterion, _quantity, _shown, _with_gap, describe_model
 from bellmark.show.text import aligned, count, estimate
 
