@@ -1,0 +1,157 @@
+"""Each arm's mean is a linear function of the context's features."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+lazy from scipy.special import ndtri
+
+from bellmark.arrays import Floats
+from bellmark.bandits.mind import (
+    Desk,
+    Every,
+    Mind,
+    Offer,
+    pick_highest,
+    weigh_by_drawing,
+    weigh_highest,
+)
+from bellmark.bandits.ridge import ROWS, Ridge, add_row, blank_ridge, noise_of, predict, ridge_of
+from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge, Strategy, require_flag
+from bellmark.bandits.thompson import draw_normals, require_sampling
+from bellmark.jit import inlined, kernel, with_methods
+from bellmark.learning.rates import require_number
+from bellmark.model.chance import Stream
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LinearModels(Strategy):
+    """`ridge` penalises each weight, the `intercept` too. An arm with no reward yet goes first."""
+
+    ridge: float = 1.0
+    intercept: bool = True
+
+    reads_features: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_number("ridge", self.ridge, 1e-12, LARGEST)
+        require_flag("intercept", self.intercept)
+
+    def blank(self, rows: int, arms: int, features: int) -> Knowledge:
+        return blank_ridge(rows, arms, features, float(self.ridge))
+
+    def estimates(self, knowledge: Knowledge, row: int, features: Floats) -> Estimates:
+        ridge = ridge_of(knowledge)
+        rewards = ridge.fits[row, :, ROWS].copy()
+        desk = Desk.sized(len(rewards), len(features))
+        desk.features[:] = features
+        estimated = _predict_all(ridge, row, desk)
+        noise = getattr(self, "noise", None) or estimated
+        radius = np.where((rewards > 0) & (noise > 0), ndtri(TAILS[1]) * noise * desk.spreads, np.inf)
+        return Estimates(rewards, desk.centres, desk.centres - radius, desk.centres + radius)
+
+
+@dataclass(frozen=True, repr=False)
+class LinUCB(LinearModels):
+    """The greatest prediction + c * sqrt(x' (ridge I + X'X)^-1 x) (Li and others, 2010)."""
+
+    c: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("c", self.c, 0, LARGEST)
+
+    def mind(self, knowledge: Knowledge) -> Mind:
+        return LinearBounds(ridge_of(knowledge), float(self.c))
+
+
+@dataclass(frozen=True, repr=False)
+class LinearThompson(LinearModels):
+    """Thompson sampling with Gaussian weights. `noise` and `draws` are as for `Thompson`."""
+
+    noise: float | None = None
+    draws: int = 1000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_sampling(self.noise, self.draws)
+
+    def mind(self, knowledge: Knowledge) -> Mind:
+        return LinearPosteriors(ridge_of(knowledge), float(self.noise or 0), int(self.draws))
+
+
+def intercepts(strategy: Strategy) -> int:
+    """How many features, always 1, come before those of the context."""
+    return int(isinstance(strategy, LinearModels) and strategy.intercept)
+
+
+@kernel
+def _predict_all(ridge: Ridge, row: int, desk: Desk) -> float:
+    predict(ridge, row, Every(len(desk.scores)), desk)
+    return noise_of(ridge, row)
+
+
+@inlined
+def _predict_boldly(ridge: Ridge, row: int, offer: Offer, desk: Desk, width: float) -> None:
+    predict(ridge, row, offer, desk)
+    for place in range(offer.offer_size()):
+        desk.spreads[place] *= width
+        # Or else one arm whose rewards are large beside the width would keep all others untried.
+        if ridge.fits[row, offer.arm_at(place), ROWS] == 0:
+            desk.centres[place] = np.inf
+
+
+@with_methods
+class LinearBounds(NamedTuple):
+    ridge: Ridge
+    c: float
+
+    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        _predict_boldly(self.ridge, row, offer, desk, self.c)
+        for place in range(offer.offer_size()):
+            desk.scores[place] = desk.centres[place] + desk.spreads[place]
+
+    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
+        self.score_bounds(row, offer, desk, moment)
+        return pick_highest(desk, offer.offer_size(), moment)
+
+    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        self.score_bounds(row, offer, desk, moment)
+        weigh_highest(desk, offer.offer_size())
+
+    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
+        pass
+
+    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
+        add_row(self.ridge, row, offer.arm_at(place), desk, reward)
+
+
+@with_methods
+class LinearPosteriors(NamedTuple):
+    """Only the prediction for this context is drawn, which is one number and not all weights."""
+
+    ridge: Ridge
+    # 0 where it is estimated.
+    noise: float
+    draws: int
+
+    def find_posteriors(self, row: int, offer: Offer, desk: Desk) -> None:
+        _predict_boldly(self.ridge, row, offer, desk, self.noise or noise_of(self.ridge, row))
+
+    def draw_scores(self, desk: Desk, size: int, stream: Stream) -> None:
+        draw_normals(desk, size, stream)
+
+    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
+        self.find_posteriors(row, offer, desk)
+        self.draw_scores(desk, offer.offer_size(), moment.stream)
+        return pick_highest(desk, offer.offer_size(), moment)
+
+    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        self.find_posteriors(row, offer, desk)
+        weigh_by_drawing(self, self.draws, desk, offer.offer_size(), moment)
+
+    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
+        pass
+
+    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
+        add_row(self.ridge, row, offer.arm_at(place), desk, reward)

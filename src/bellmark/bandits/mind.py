@@ -1,0 +1,145 @@
+"""What a strategy is inside a kernel, and how scores become a choice.
+
+A mind holds a row of knowledge for each run, or each context of each run. It is offered some arms,
+and numbers them by their places in the offer. Simulations and agents call the same methods.
+"""
+
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from bellmark.arrays import Floats, Indices, signed, unsigned
+from bellmark.jit import inlined, with_methods
+from bellmark.learning.episodes import Counts
+from bellmark.learning.exploration import greedy
+from bellmark.model.chance import Stream
+
+
+class Moment(NamedTuple):
+    """All that the exploration rules ask of a learner's `Trial`."""
+
+    stream: Stream
+    counts: Counts
+
+
+class Desk(NamedTuple):
+    """Working space. The first four have an entry for each place in the offer."""
+
+    scores: Floats
+    centres: Floats
+    spreads: Floats
+    chances: Floats
+    # The context, for a strategy that reads numbers, and room for a copy of it for each place.
+    features: Floats
+    copies: Floats
+
+    @classmethod
+    def sized(cls, arms: int, features: int) -> Self:
+        # The spare entries keep the desks of two threads off one line of the cache.
+        scores, centres, spreads, chances, numbers = np.zeros((5, max(arms, features) + 8))
+        by_place = scores[:arms], centres[:arms], spreads[:arms], chances[:arms]
+        return cls(*by_place, numbers[:features], np.zeros((arms, features)))
+
+
+@with_methods
+class Every(NamedTuple):
+    arms: int
+
+    def offer_size(self) -> int:
+        return self.arms
+
+    def arm_at(self, place: int) -> int:
+        return unsigned(place)
+
+
+@with_methods
+class Among(NamedTuple):
+    arms: Indices
+
+    def offer_size(self) -> int:
+        return len(self.arms)
+
+    def arm_at(self, place: int) -> int:
+        return unsigned(self.arms[unsigned(place)])
+
+
+Offer = Every | Among
+
+
+class Mind(Protocol):
+    """A named tuple under `with_methods`."""
+
+    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int: ...
+
+    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        """Fill `desk.chances` with the probabilities that `pick_place` has."""
+
+    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
+        """Prepare `take_reward`, where it does not follow `pick_place` at once."""
+
+    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None: ...
+
+
+@with_methods
+class Ranking(NamedTuple):
+    """The scores of one offer, as the `Values` of one state."""
+
+    scores: Floats
+    size: int
+    highest: float
+    leader: int
+    visits: float
+
+    def action_count(self, state: int) -> int:
+        return self.size
+
+    def value_of(self, state: int, action: int) -> float:
+        return float(self.scores[unsigned(action)])
+
+    def best_value(self, state: int) -> float:
+        return self.highest
+
+    def sole_best(self, state: int) -> int:
+        return self.leader
+
+    def visit_count(self, state: int, action: int) -> float:
+        """A schedule needs only the sum of these."""
+        return self.visits if action == 0 else 0.0
+
+
+@inlined
+def ranking(scores: Floats, size: int, visits: float) -> Any:
+    highest, runner_up, leader = -np.inf, -np.inf, 0
+    for place in range(size):
+        score = scores[unsigned(place)]
+        lesser = score if score < highest else highest
+        runner_up = lesser if lesser > runner_up else runner_up
+        leader = place if score > highest else leader
+        highest = score if score > highest else highest
+    return Ranking(scores, size, highest, leader if highest > runner_up else -1, visits)
+
+
+@inlined
+def pick_highest(desk: Desk, size: int, moment: Any) -> int:
+    return signed(greedy(ranking(desk.scores, size, 0.0), 0, moment))
+
+
+@inlined
+def weigh_highest(desk: Desk, size: int) -> None:
+    highest, ties = ranking(desk.scores, size, 0.0).highest, 0
+    for place in range(size):
+        ties += desk.scores[place] == highest
+    for place in range(size):
+        desk.chances[place] = (desk.scores[place] == highest) / ties
+
+
+@inlined
+def weigh_by_drawing(sampler: Any, draws: int, desk: Desk, size: int, moment: Any) -> None:
+    """Each place's share of the wins in so many draws. One of them at random is again a draw."""
+    for place in range(size):
+        desk.chances[place] = 0
+    for _ in range(draws):
+        sampler.draw_scores(desk, size, moment.stream)
+        desk.chances[pick_highest(desk, size, moment)] += 1
+    for place in range(size):
+        desk.chances[place] /= draws

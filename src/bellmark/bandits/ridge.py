@@ -1,0 +1,107 @@
+"""A ridge regression for each arm, kept as a factorisation so that its errors do not build up.
+
+With X an arm's contexts and y its rewards, ridge I + X'X = U'DU for a unit upper triangle U, and
+U weights = targets. A row joins by rotations without square roots (Gentleman, 1973), which never
+subtract from D: the updates of an inverse do, and fail on features of very different sizes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+lazy from scipy.linalg import solve_triangular
+
+from bellmark.arrays import Floats, unsigned
+from bellmark.bandits.mind import Desk, Offer
+from bellmark.bandits.strategy import Knowledge
+from bellmark.jit import inlined
+
+# An arm's fit: its rewards, and the least value of its penalised sum of squares.
+ROWS, RESIDUE = range(2)
+
+
+class Ridge(NamedTuple):
+    # U, with D on its diagonal.
+    factors: Floats
+    targets: Floats
+    fits: Floats
+
+
+def blank_ridge(rows: int, arms: int, features: int, ridge: float) -> Knowledge:
+    return {
+        "factors": np.tile(ridge * np.eye(features), (rows, arms, 1, 1)),
+        "targets": np.zeros((rows, arms, features)),
+        "fits": np.zeros((rows, arms, 2)),
+    }
+
+
+def ridge_of(knowledge: Knowledge) -> Ridge:
+    return Ridge(*(knowledge[name] for name in Ridge._fields))
+
+
+@inlined
+def predict(ridge: Ridge, row: int, offer: Offer, desk: Desk) -> None:
+    """Each place's mean as its centre, and sqrt(x' (ridge I + X'X)^-1 x) as its spread."""
+    size = len(desk.features)
+    for place in range(offer.offer_size()):
+        arm, left = offer.arm_at(place), desk.copies[place]
+        factor, targets = ridge.factors[row, arm], ridge.targets[row, arm]
+        for i in range(size):
+            left[i] = desk.features[i]
+        mean = variance = 0.0
+        for i in range(size):
+            part = left[i]
+            mean, variance = mean + part * targets[i], variance + part * part / factor[i, i]
+            for j in range(unsigned(i + 1), unsigned(size)):
+                left[j] -= part * factor[i, j]
+        desk.centres[place], desk.spreads[place] = mean, math.sqrt(variance)
+
+
+@inlined
+def add_row(ridge: Ridge, row: int, arm: int, desk: Desk, reward: float) -> None:
+    factor, targets, left = ridge.factors[row, arm], ridge.targets[row, arm], desk.copies[0]
+    size, weight = len(left), 1.0
+    for i in range(size):
+        left[i] = desk.features[i]
+    for i in range(size):
+        part = left[i]
+        if part != 0:
+            scale = factor[i, i] + weight * part * part
+            keep, take = factor[i, i] / scale, weight * part / scale
+            factor[i, i], weight = scale, weight * keep
+            for j in range(unsigned(i + 1), unsigned(size)):
+                entry, new = factor[i, j], left[j]
+                factor[i, j], left[j] = keep * entry + take * new, new - part * entry
+            targets[i], reward = keep * targets[i] + take * reward, reward - part * targets[i]
+    ridge.fits[row, arm, ROWS] += 1
+    ridge.fits[row, arm, RESIDUE] += weight * reward * reward
+
+
+@inlined
+def noise_of(ridge: Ridge, row: int) -> float:
+    """The standard deviation of a reward, pooled over the arms."""
+    rows = residue = 0.0
+    for arm in range(ridge.fits.shape[1]):
+        rows, residue = rows + ridge.fits[row, arm, ROWS], residue + ridge.fits[row, arm, RESIDUE]
+    return math.sqrt(residue / max(rows, 1.0))
+
+
+def weights_of(ridge: Ridge, row: int) -> Floats:
+    pairs = zip(ridge.factors[row], ridge.targets[row], strict=True)
+    return np.array([solve_triangular(*pair, unit_diagonal=True) for pair in pairs])
+
+
+def add_products(ridge: Ridge, arm: int, products: Floats, rows: int) -> None:
+    """Many rows at once, given [X y]'[X y]."""
+    sizes = np.sqrt(np.diag(products))
+    divisors = np.where(sizes, sizes, 1)
+    strengths, directions = np.linalg.eigh(products / np.outer(divisors, divisors))
+    new = np.sqrt(np.maximum(strengths, 0))[:, None] * directions.T * sizes
+    factor, targets, fit = ridge.factors[0, arm], ridge.targets[0, arm], ridge.fits[0, arm]
+    old = np.column_stack([np.triu(factor, 1) + np.eye(len(factor)), targets])
+    root = np.linalg.qr(np.vstack([np.sqrt(np.diag(factor))[:, None] * old, new]), mode="r")
+    diagonal = np.diag(root)[:-1]
+    unit = root[:-1] / diagonal[:, None]
+    factor[:], targets[:] = unit[:, :-1], unit[:, -1]
+    np.fill_diagonal(factor, diagonal**2)
+    fit += rows, root[-1, -1] ** 2
