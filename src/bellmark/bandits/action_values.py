@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bellmark.arrays import Floats, frozen, signed
-from bellmark.bandits.mind import Desk, Mind, Offer, pick_highest, ranking, weigh_highest
+from bellmark.bandits.mind import (
+    NO_TOP,
+    Desk,
+    Mind,
+    Offer,
+    Top,
+    pick_highest,
+    ranking,
+    scored,
+    weigh_highest,
+)
 from bellmark.bandits.strategy import LARGEST, Estimates, Knowledge
 from bellmark.bandits.tally import (
     COUNT,
@@ -19,6 +29,7 @@ from bellmark.bandits.tally import (
     averages,
     blank_tally,
     count_reward,
+    renew_doubt,
     tally_of,
 )
 from bellmark.errors import ModelError
@@ -74,15 +85,15 @@ class ActionValues(Forgetting):
         tally = tally_of(knowledge)
         if self.step_size is None:
             return averages(tally, row)
-        rate, seen = rate_of("", self.step_size), tally.totals[row, SEEN]
-        steps = np.array([rate_at(rate, seen, count) for count in tally.cells[row, :, COUNT]])
+        rate, seen = rate_of("", self.step_size), tally.totals[row][SEEN]
+        steps = np.array([rate_at(rate, seen, count) for count in tally.cells[row][COUNT]])
         return averages(tally, row, (2 - steps) / np.maximum(steps, 1 / LARGEST))
 
 
 @inlined
 def _move(mind: Means | UpperBounds, row: int, arm: int, reward: float) -> None:
     tally = mind.tally
-    step_size = rate_at(mind.step_size, tally.totals[row, SEEN], tally.cells[row, arm, COUNT])
+    step_size = rate_at(mind.step_size, tally.totals[row][SEEN], tally.cells[row, arm][COUNT])
     count_reward(tally, row, arm, reward, step_size)
 
 
@@ -93,9 +104,10 @@ class Means(NamedTuple):
     rule: Rule
 
     def ranked_means(self, row: int, offer: Offer, desk: Desk) -> Any:
+        top = NO_TOP
         for place in range(offer.offer_size()):
-            desk.scores[place] = self.tally.cells[row, offer.arm_at(place), MEAN]
-        return ranking(desk.scores, offer.offer_size(), self.tally.totals[row, HELD])
+            top = scored(top, desk, place, self.tally.cells[row, offer.arm_at(place)][MEAN])
+        return ranking(top, desk, offer.offer_size(), self.tally.totals[row][HELD])
 
     def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
         return signed(choose(self.rule, self.ranked_means(row, offer, desk), 0, moment))
@@ -118,23 +130,28 @@ class UpperBounds(NamedTuple):
     step_size: Rate
     rule: Rule
 
-    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        visits = self.tally.totals[row, HELD]
-        width = bound_width(rate_at(self.rule.rate, moment.counts[STEPS], visits), visits)
+    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
+        visits, top = self.tally.totals[row][HELD], NO_TOP
+        c = rate_at(self.rule.rate, moment.counts[STEPS], visits)
+        # Runs that take turns mostly have the same width.
+        if desk.memo[0] != c or desk.memo[1] != visits:
+            desk.memo[0], desk.memo[1], desk.memo[2] = c, visits, bound_width(c, visits)
+        width = desk.memo[2]
         for place in range(offer.offer_size()):
             cell = self.tally.cells[row, offer.arm_at(place)]
-            desk.scores[place] = cell[MEAN] + width * cell[DOUBT]
+            top = scored(top, desk, place, cell[MEAN] + width * cell[DOUBT])
+        return top
 
     def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        self.score_bounds(row, offer, desk, moment)
-        return pick_highest(desk, offer.offer_size(), moment)
+        top = self.score_bounds(row, offer, desk, moment)
+        return pick_highest(top, desk, offer.offer_size(), moment)
 
     def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        self.score_bounds(row, offer, desk, moment)
-        weigh_highest(desk, offer.offer_size())
+        weigh_highest(self.score_bounds(row, offer, desk, moment), desk, offer.offer_size())
 
     def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
         pass
 
     def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
         _move(self, row, offer.arm_at(place), reward)
+        renew_doubt(self.tally, row, offer.arm_at(place))

@@ -13,7 +13,15 @@ import numpy as np
 lazy import polars as pl
 
 from bellmark.arrays import Floats, Indices, frozen
-from bellmark.bandits.contexts import Contexts, Discrete, Features, contexts_for, room_for, spelling
+from bellmark.bandits.contexts import (
+    Blind,
+    Contexts,
+    Discrete,
+    Features,
+    contexts_for,
+    room_for,
+    spelling,
+)
 from bellmark.bandits.decisions import Decision, Log
 from bellmark.bandits.linear import intercepts
 from bellmark.bandits.live import Engine
@@ -23,12 +31,15 @@ from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
 from bellmark.learning.episodes import STEPS
 from bellmark.learning.rates import require_count, require_number
+from bellmark.model.chance import new_stream
 from bellmark.model.names import Names, did_you_mean, listing, plain_name
 lazy from bellmark.bandits.fitting import fitted
 lazy from bellmark.bandits.history import read_history
 lazy from bellmark.model.frames import name_column
 
 MOST_OFFERS = 1024
+# The quick ones come first.
+_NUMBERS = float, int, Real, np.bool_
 
 
 class Agent:
@@ -58,7 +69,7 @@ class Agent:
         self._contexts: Contexts = contexts_for(strategy, features)
         self._name_arms(_arm_names(arms, min_probability))
         seeds = np.random.SeedSequence(None if seed is None else require_count("seed", seed, 0))
-        moment = Moment(seeds.generate_state(1, np.uint64), np.zeros(STEPS + 1, np.int64))
+        moment = Moment(new_stream(seeds), np.zeros(STEPS + 1, np.int64))
         self._engine = Engine(core_of(strategy), moment, float(min_probability), *self._shape())
         # Not from the seed: a restarted agent must not repeat the ids that are in its log.
         self._token, self._serial = f"d{secrets.token_hex(6)}-", 0
@@ -75,6 +86,10 @@ class Agent:
     @property
     def arms(self) -> tuple[Any, ...]:
         return self._arms
+
+    @property
+    def is_contextual(self) -> bool:
+        return not isinstance(self._contexts, Blind)
 
     @property
     def contexts(self) -> list[Any]:
@@ -106,8 +121,7 @@ class Agent:
         """Reward a decision or its id, however late; or a list of them, all or none."""
         with self._lock:
             if isinstance(decision, (Decision, str)):
-                reward = self._checked_reward(reward)
-                pairs = [(self._awaiting(decision, self._contexts), reward)]
+                pairs = [(self._awaiting(decision, self._contexts), self._checked_reward(reward))]
             else:
                 pairs = self._checked_batch(decision, reward)
             if self._log is not None and pairs:
@@ -221,7 +235,7 @@ class Agent:
         return row, features
 
     def _checked_reward(self, reward: Any) -> float:
-        if isinstance(reward, (float, int, Real, np.bool_)) and self._least <= reward <= self._most:
+        if isinstance(reward, _NUMBERS) and self._least <= reward <= self._most:
             return float(reward)
         raise ModelError(
             f"The reward is {reprlib.repr(plain_name(reward))}, but must be a finite number from "
@@ -248,7 +262,9 @@ class Agent:
         require_number("The decision's probability", given.probability, 1e-300, 1)
         context, offered = contexts.checked(given.context), plain_name(given.offered)
         if not isinstance(offered, tuple) or given.arm not in offered:
-            raise ModelError(f"The decision's arm {given.arm!r} is not among those that it offered.")
+            raise ModelError(
+                f"The decision's arm {given.arm!r} is not among those that it offered."
+            )
         return Decision(given.arm, float(given.probability), key, context, offered)
 
     def _checked_batch(self, decisions: Any, rewards: Any) -> list[tuple[Decision, float]]:

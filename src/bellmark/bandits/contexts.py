@@ -4,6 +4,7 @@
 features, and makes room for whatever is new in it.
 """
 
+import contextlib
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,7 @@ from bellmark.model.names import did_you_mean, listing, plain_name, spelt
 
 STATE, PREFIX = "state", "context_"
 _NO_FEATURES = frozen(np.empty(0))
+_FLOAT = _NO_FEATURES.dtype
 
 
 def spelling(name: Any, what: str) -> str:
@@ -121,7 +123,9 @@ class Features:
                 f"features is {features!r}. Give a count, a list of names, or a dictionary such "
                 "as {'age': float, 'device': str}."
             )
-        kinds = features.items() if isinstance(features, Mapping) else ((f, float) for f in features)
+        kinds = (
+            features.items() if isinstance(features, Mapping) else ((f, float) for f in features)
+        )
         own = cls()
         for given, kind in kinds:
             own._declare(spelling(given, "A feature"), kind)
@@ -166,10 +170,17 @@ class Features:
         return f"Its values are {listing(values)}.{did_you_mean(value, values)}"
 
     def checked(self, context: Any) -> Any:
-        if type(context) is np.ndarray and not self.categories and context.dtype.kind in "fiub":
-            numbers = context.astype(np.float64)
-            if numbers.shape == (self.width or -1,) and _scanner()(numbers) < 0:
-                return frozen(numbers)
+        if type(context) is list and not self.categories and {*map(type, context)} <= {float, int}:
+            with contextlib.suppress(OverflowError):
+                context = np.array(context, np.float64)
+        if type(context) is np.ndarray and context.ndim == 1 and not self.categories:
+            if context.dtype is not _FLOAT and context.dtype.kind in "fiub":
+                context = context.astype(_FLOAT)
+            if 0 < len(context) == self.width and context.dtype == _FLOAT:
+                # A read-only copy: the caller may fill the same array with the next context.
+                numbers = np.frombuffer(context.tobytes())
+                if _scanner()(numbers) < 0:
+                    return numbers
         values = _named(context, self.names)
         if not self.names:
             return self._like(values).checked(context)

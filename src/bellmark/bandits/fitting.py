@@ -14,7 +14,7 @@ from bellmark.threads import LARGEST_SHARE, spread
 
 # The numbers in a block of rows: few enough for the cache, unless the arms then get too few each.
 BLOCK_NUMBERS = 2**17
-LEAST_ARM_ROWS = 64
+LEAST_ARM_ROWS = 256
 
 
 def fitted(engine: Engine, shape: tuple[int, int, int], past: History) -> Knowledge:
@@ -29,7 +29,9 @@ def fitted(engine: Engine, shape: tuple[int, int, int], past: History) -> Knowle
     live = engine.live._replace(mind=engine.strategy.mind(knowledge))
     stride = max(1, LARGEST_SHARE // (10 * arms))
     for start in range(0, len(past.rewards), stride):
-        pulls = (part[start : start + stride].copy() for part in (past.rows, past.arms, past.rewards))
+        pulls = (
+            part[start : start + stride].copy() for part in (past.rows, past.arms, past.rewards)
+        )
         replay(live, engine.every_arm, *pulls)
     return knowledge
 
@@ -40,8 +42,8 @@ def _products(past: History, arms: int, features: int, ones: int) -> Floats:
     size = max(BLOCK_NUMBERS // width, min(LEAST_ARM_ROWS * arms, 32 * BLOCK_NUMBERS // width))
 
     def add_blocks(first: int, last: int) -> Floats:
-        products, block = np.zeros((arms, width, width)), np.ones((size, width))
-        columns = np.empty((features - ones, size))
+        products, block = np.zeros((arms, width, width)), np.ones((min(size, last - first), width))
+        columns = np.empty((features - ones, len(block)))
         for start in range(first, last, size):
             rows = slice(start, min(start + size, last))
             given = _features(past, rows, columns) if past.matrix is None else past.matrix[rows]
@@ -75,7 +77,9 @@ def _features(past: History, rows: slice, columns: Floats) -> Floats:
 
 
 @kernel
-def _sort_by_arm(given: Floats, arms: Integers, rewards: Floats, ends: Integers, block: Floats) -> int:
+def _sort_by_arm(
+    given: Floats, arms: Integers, rewards: Floats, ends: Integers, block: Floats
+) -> int:
     """Each arm's rows go where `ends` points, and move it on. Gives an unusable entry, or -1."""
     features = given.shape[1]
     lead = unsigned(block.shape[1] - features - 1)

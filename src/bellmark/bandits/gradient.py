@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Gradient(Strategy):
     step_size: Schedule = 0.1
     baseline: bool = True
     baseline_step: float = 0.0
+
+    keeps_desk: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         rate_of("step_size", self.step_size, most=MOST_STEP_SIZE)
@@ -74,8 +76,8 @@ class Preferences(NamedTuple):
             desk.chances[place] *= 1 / total
 
     def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
-        arm, seen = offer.arm_at(place), self.tally.totals[row, SEEN]
-        step_size = rate_at(self.step_size, seen, self.tally.cells[row, arm, COUNT])
+        arm, seen = offer.arm_at(place), self.tally.totals[row][SEEN]
+        step_size = rate_at(self.step_size, seen, self.tally.cells[row, arm][COUNT])
         baseline = self.baselines[row] if seen else reward
         change = step_size * (reward - baseline if self.has_baseline else reward)
         for other in range(offer.offer_size()):

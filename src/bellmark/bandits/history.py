@@ -104,8 +104,12 @@ def _feature_columns(names: list[str], header: Sequence[str], place: str) -> dic
         if titles.count(title) == 1:
             found[title] = titles.index(title)
         else:
-            is_bare = not Columns((title,), ()).all_in(header) and Columns((name,), ()).all_in(header)
-            (found[title],) = Columns((name if is_bare else title,), ()).locate(header, place).values()
+            is_bare = not Columns((title,), ()).all_in(header) and Columns((name,), ()).all_in(
+                header
+            )
+            (found[title],) = (
+                Columns((name if is_bare else title,), ()).locate(header, place).values()
+            )
     return found
 
 
@@ -114,7 +118,10 @@ def _from_arrays(
 ) -> tuple[Table, Floats | None]:
     if actions is None or rewards is None:
         raise ModelError("Give fit a table or a file, or else actions= and rewards=.")
-    cells, matrix = {"action": _series(actions, "actions"), "reward": _series(rewards, "rewards")}, None
+    cells, matrix = (
+        {"action": _series(actions, "actions"), "reward": _series(rewards, "rewards")},
+        None,
+    )
     if given is None or not isinstance(contexts, Discrete | Features):
         contexts.checked(given)
     elif isinstance(contexts, Discrete):
@@ -124,7 +131,9 @@ def _from_arrays(
     lengths = [*map(len, cells.values()), *([] if matrix is None else [len(matrix)])]
     if len(set(lengths)) > 1:
         raise ModelError(f"The arrays have the lengths {lengths}. Give each one entry for a pull.")
-    return Table(pl.DataFrame(cells), "The arrays", lambda: np.arange(lengths[0]), typed=True), matrix
+    return Table(
+        pl.DataFrame(cells), "The arrays", lambda: np.arange(lengths[0]), typed=True
+    ), matrix
 
 
 def _series(values: Any, name: str) -> pl.Series:

@@ -8,17 +8,20 @@ lazy from scipy.special import ndtri
 
 from bellmark.arrays import Floats
 from bellmark.bandits.mind import (
+    NO_TOP,
     Desk,
     Every,
     Mind,
     Offer,
+    Top,
     pick_highest,
+    scored,
     weigh_by_drawing,
     weigh_highest,
 )
 from bellmark.bandits.ridge import ROWS, Ridge, add_row, blank_ridge, noise_of, predict, ridge_of
 from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge, Strategy, require_flag
-from bellmark.bandits.thompson import draw_normals, require_sampling
+from bellmark.bandits.thompson import DRAWS, draw_normals, require_sampling
 from bellmark.jit import inlined, kernel, with_methods
 from bellmark.learning.rates import require_number
 from bellmark.model.chance import Stream
@@ -32,6 +35,7 @@ class LinearModels(Strategy):
     intercept: bool = True
 
     reads_features: ClassVar[bool] = True
+    keeps_desk: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_number("ridge", self.ridge, 1e-12, LARGEST)
@@ -47,7 +51,9 @@ class LinearModels(Strategy):
         desk.features[:] = features
         estimated = _predict_all(ridge, row, desk)
         noise = getattr(self, "noise", None) or estimated
-        radius = np.where((rewards > 0) & (noise > 0), ndtri(TAILS[1]) * noise * desk.spreads, np.inf)
+        radius = np.where(
+            (rewards > 0) & (noise > 0), ndtri(TAILS[1]) * noise * desk.spreads, np.inf
+        )
         return Estimates(rewards, desk.centres, desk.centres - radius, desk.centres + radius)
 
 
@@ -70,7 +76,7 @@ class LinearThompson(LinearModels):
     """Thompson sampling with Gaussian weights. `noise` and `draws` are as for `Thompson`."""
 
     noise: float | None = None
-    draws: int = 1000
+    draws: int = DRAWS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,18 +112,19 @@ class LinearBounds(NamedTuple):
     ridge: Ridge
     c: float
 
-    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
         _predict_boldly(self.ridge, row, offer, desk, self.c)
+        top = NO_TOP
         for place in range(offer.offer_size()):
-            desk.scores[place] = desk.centres[place] + desk.spreads[place]
+            top = scored(top, desk, place, desk.centres[place] + desk.spreads[place])
+        return top
 
     def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        self.score_bounds(row, offer, desk, moment)
-        return pick_highest(desk, offer.offer_size(), moment)
+        top = self.score_bounds(row, offer, desk, moment)
+        return pick_highest(top, desk, offer.offer_size(), moment)
 
     def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        self.score_bounds(row, offer, desk, moment)
-        weigh_highest(desk, offer.offer_size())
+        weigh_highest(self.score_bounds(row, offer, desk, moment), desk, offer.offer_size())
 
     def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
         pass
@@ -138,13 +145,13 @@ class LinearPosteriors(NamedTuple):
     def find_posteriors(self, row: int, offer: Offer, desk: Desk) -> None:
         _predict_boldly(self.ridge, row, offer, desk, self.noise or noise_of(self.ridge, row))
 
-    def draw_scores(self, desk: Desk, size: int, stream: Stream) -> None:
-        draw_normals(desk, size, stream)
+    def draw_scores(self, desk: Desk, size: int, stream: Stream) -> Top:
+        return draw_normals(desk, size, stream)
 
     def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
         self.find_posteriors(row, offer, desk)
-        self.draw_scores(desk, offer.offer_size(), moment.stream)
-        return pick_highest(desk, offer.offer_size(), moment)
+        top = self.draw_scores(desk, offer.offer_size(), moment.stream)
+        return pick_highest(top, desk, offer.offer_size(), moment)
 
     def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
         self.find_posteriors(row, offer, desk)

@@ -49,7 +49,9 @@ def _decide(live: Live, row: int, features: Floats, arms: Indices) -> int:
 
 
 @kernel
-def _learn(live: Live, row: int, features: Floats, arms: Indices, place: int, reward: float) -> None:
+def _learn(
+    live: Live, row: int, features: Floats, arms: Indices, place: int, reward: float
+) -> None:
     _show(live.desk, features)
     live.mind.recall_offer(row, Among(arms), live.desk)
     live.mind.take_reward(row, Among(arms), live.desk, place, reward)

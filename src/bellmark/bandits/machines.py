@@ -75,7 +75,10 @@ def _change_means(machines: Machines, run: int, stream: Stream, shown: Floats) -
 
 
 @inlined
-def payout(terms: Terms, mean: float, stream: Stream) -> float:
-    if terms.pays_one_or_nothing:
-        return 1.0 if uniform(stream) < mean else 0.0
-    return mean + terms.noise * normal(stream)
+def draw_luck(terms: Terms, stream: Stream) -> float:
+    return uniform(stream) if terms.pays_one_or_nothing else terms.noise * normal(stream)
+
+
+@inlined
+def payout(terms: Terms, mean: float, luck: float) -> float:
+    return (1.0 if luck < mean else 0.0) if terms.pays_one_or_nothing else mean + luck

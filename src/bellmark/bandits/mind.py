@@ -32,13 +32,15 @@ class Desk(NamedTuple):
     # The context, for a strategy that reads numbers, and room for a copy of it for each place.
     features: Floats
     copies: Floats
+    # Something slow to work out, and what it was worked out from.
+    memo: Floats
 
     @classmethod
     def sized(cls, arms: int, features: int) -> Self:
         # The spare entries keep the desks of two threads off one line of the cache.
         scores, centres, spreads, chances, numbers = np.zeros((5, max(arms, features) + 8))
         by_place = scores[:arms], centres[:arms], spreads[:arms], chances[:arms]
-        return cls(*by_place, numbers[:features], np.zeros((arms, features)))
+        return cls(*by_place, numbers[:features], np.zeros((arms, features)), np.full(16, np.nan))
 
 
 @with_methods
@@ -77,7 +79,9 @@ class Mind(Protocol):
     def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
         """Prepare `take_reward`, where it does not follow `pick_place` at once."""
 
-    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None: ...
+    def take_reward(
+        self, row: int, offer: Offer, desk: Desk, place: int, reward: float
+    ) -> None: ...
 
 
 @with_methods
@@ -107,30 +111,38 @@ class Ranking(NamedTuple):
         return self.visits if action == 0 else 0.0
 
 
-@inlined
-def ranking(scores: Floats, size: int, visits: float) -> Any:
-    highest, runner_up, leader = -np.inf, -np.inf, 0
-    for place in range(size):
-        score = scores[unsigned(place)]
-        lesser = score if score < highest else highest
-        runner_up = lesser if lesser > runner_up else runner_up
-        leader = place if score > highest else leader
-        highest = score if score > highest else highest
-    return Ranking(scores, size, highest, leader if highest > runner_up else -1, visits)
+# The highest score so far, and the first and last places that have it.
+Top = tuple[float, int, int]
+NO_TOP: Top = (-np.inf, 0, 0)
 
 
 @inlined
-def pick_highest(desk: Desk, size: int, moment: Any) -> int:
-    return signed(greedy(ranking(desk.scores, size, 0.0), 0, moment))
+def scored(top: Top, desk: Desk, place: int, score: float) -> Top:
+    """Note a place's score. It has no branch, since none could be predicted."""
+    highest, first, last = top
+    desk.scores[place] = score
+    first, last = place if score > highest else first, place if score >= highest else last
+    return score if score > highest else highest, first, last
 
 
 @inlined
-def weigh_highest(desk: Desk, size: int) -> None:
-    highest, ties = ranking(desk.scores, size, 0.0).highest, 0
+def ranking(top: Top, desk: Desk, size: int, visits: float) -> Any:
+    highest, first, last = top
+    return Ranking(desk.scores, size, highest, first if first == last else -1, visits)
+
+
+@inlined
+def pick_highest(top: Top, desk: Desk, size: int, moment: Any) -> int:
+    return signed(greedy(ranking(top, desk, size, 0.0), 0, moment))
+
+
+@inlined
+def weigh_highest(top: Top, desk: Desk, size: int) -> None:
+    highest, ties = top[0], 0
     for place in range(size):
         ties += desk.scores[place] == highest
     for place in range(size):
-        desk.chances[place] = (desk.scores[place] == highest) / ties
+        desk.chances[place] = 1 / ties if desk.scores[place] == highest else 0.0
 
 
 @inlined
@@ -139,7 +151,7 @@ def weigh_by_drawing(sampler: Any, draws: int, desk: Desk, size: int, moment: An
     for place in range(size):
         desk.chances[place] = 0
     for _ in range(draws):
-        sampler.draw_scores(desk, size, moment.stream)
-        desk.chances[pick_highest(desk, size, moment)] += 1
+        top = sampler.draw_scores(desk, size, moment.stream)
+        desk.chances[pick_highest(top, desk, size, moment)] += 1
     for place in range(size):
         desk.chances[place] /= draws

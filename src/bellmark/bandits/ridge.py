@@ -1,7 +1,7 @@
 """A ridge regression for each arm, kept as a factorisation so that its errors do not build up.
 
 With X an arm's contexts and y its rewards, ridge I + X'X = U'DU for a unit upper triangle U, and
-U weights = targets. A row joins by rotations without square roots (Gentleman, 1973), which never
+U^-1 targets are the weights. A row joins by rotations without square roots (Gentleman, 1973), which never
 subtract from D: the updates of an inverse do, and fail on features of very different sizes.
 """
 
@@ -9,7 +9,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.linalg import solve_triangular
 
 from bellmark.arrays import Floats, unsigned
 from bellmark.bandits.mind import Desk, Offer
@@ -48,13 +47,30 @@ def predict(ridge: Ridge, row: int, offer: Offer, desk: Desk) -> None:
         factor, targets = ridge.factors[row, arm], ridge.targets[row, arm]
         for i in range(size):
             left[i] = desk.features[i]
+        _substitute(factor, left)
         mean = variance = 0.0
         for i in range(size):
-            part = left[i]
-            mean, variance = mean + part * targets[i], variance + part * part / factor[i, i]
-            for j in range(unsigned(i + 1), unsigned(size)):
-                left[j] -= part * factor[i, j]
+            mean += left[i] * targets[i]
+            variance += left[i] * left[i] / factor[i, i]
         desk.centres[place], desk.spreads[place] = mean, math.sqrt(variance)
+
+
+@inlined
+def _substitute(factor: Floats, left: Floats) -> None:
+    """Solve U'y = left in place, four rows at a time: most of the time goes on loads and stores."""
+    size = len(left)
+    for i in range(size % 4):
+        part = left[i]
+        for j in range(unsigned(i + 1), unsigned(size)):
+            left[j] -= part * factor[i, j]
+    for first in range(size % 4, size, 4):
+        g, h, i, k = unsigned(first), unsigned(first + 1), unsigned(first + 2), unsigned(first + 3)
+        a = left[g]
+        b = left[h] = left[h] - a * factor[g, h]
+        c = left[i] = left[i] - a * factor[g, i] - b * factor[h, i]
+        d = left[k] = left[k] - a * factor[g, k] - b * factor[h, k] - c * factor[i, k]
+        for j in range(unsigned(first + 4), unsigned(size)):
+            left[j] -= (a * factor[g, j] + b * factor[h, j]) + (c * factor[i, j] + d * factor[k, j])
 
 
 @inlined
@@ -86,17 +102,22 @@ def noise_of(ridge: Ridge, row: int) -> float:
     return math.sqrt(residue / max(rows, 1.0))
 
 
-def weights_of(ridge: Ridge, row: int) -> Floats:
-    pairs = zip(ridge.factors[row], ridge.targets[row], strict=True)
-    return np.array([solve_triangular(*pair, unit_diagonal=True) for pair in pairs])
+def _square_root(products: Floats) -> Floats:
+    """Rows that have these products."""
+    try:
+        return np.linalg.cholesky(products, upper=True)
+    except np.linalg.LinAlgError:
+        # Some columns depend on others, as a category's do on the intercept.
+        sizes = np.sqrt(np.diag(products))
+        divisors = np.where(sizes, sizes, 1)
+        strengths, directions = np.linalg.eigh(products / np.outer(divisors, divisors))
+        rows: Floats = np.sqrt(np.maximum(strengths, 0))[:, None] * directions.T * sizes
+        return rows
 
 
 def add_products(ridge: Ridge, arm: int, products: Floats, rows: int) -> None:
     """Many rows at once, given [X y]'[X y]."""
-    sizes = np.sqrt(np.diag(products))
-    divisors = np.where(sizes, sizes, 1)
-    strengths, directions = np.linalg.eigh(products / np.outer(divisors, divisors))
-    new = np.sqrt(np.maximum(strengths, 0))[:, None] * directions.T * sizes
+    new = _square_root(products)
     factor, targets, fit = ridge.factors[0, arm], ridge.targets[0, arm], ridge.fits[0, arm]
     old = np.column_stack([np.triu(factor, 1) + np.eye(len(factor)), targets])
     root = np.linalg.qr(np.vstack([np.sqrt(np.diag(factor))[:, None] * old, new]), mode="r")

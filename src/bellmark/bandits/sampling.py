@@ -25,32 +25,35 @@ def _layer_widths() -> Floats:
 
 
 _WIDTHS = _layer_widths()
-_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
+_SPANS, _HEIGHTS = 2 * _WIDTHS, np.exp(-(_WIDTHS**2) / 2)
 
 
 @inlined
 def normal(stream: Stream) -> float:
-    while True:
-        spot = uniform(stream) * LAYERS
-        layer = int(spot)
-        number = (2 * (spot - layer) - 1) * float(_WIDTHS[unsigned(layer)])
-        if abs(number) < _WIDTHS[unsigned(layer + 1)]:
-            return number
-        number = _on_the_edge(stream, layer, number)
-        if not math.isnan(number):
-            return number
+    layer, number = _in_a_layer(stream)
+    return number if abs(number) < _WIDTHS[unsigned(layer + 1)] else _redrawn(stream, layer, number)
+
+
+@inlined
+def _in_a_layer(stream: Stream) -> tuple[int, float]:
+    spot = uniform(stream) * LAYERS
+    layer = int(spot)
+    return layer, (spot - (layer + 0.5)) * float(_SPANS[unsigned(layer)])
 
 
 @outlined
-def _on_the_edge(stream: Stream, layer: int, number: float) -> float:
-    """NaN where the point lies outside the bell."""
-    if layer > 0:
+def _redrawn(stream: Stream, layer: int, number: float) -> float:
+    """For a point at the edge of its layer, which may lie outside the bell."""
+    while abs(number) >= _WIDTHS[layer + 1]:
+        while layer == 0:
+            excess = -math.log(1 - uniform(stream)) / TAIL
+            if -2 * math.log(1 - uniform(stream)) > excess * excess:
+                return math.copysign(TAIL + excess, number)
         height = _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
-        return number if height < math.exp(-number * number / 2) else np.nan
-    while True:
-        excess = -math.log(1 - uniform(stream)) / TAIL
-        if -2 * math.log(1 - uniform(stream)) > excess * excess:
-            return math.copysign(TAIL + excess, number)
+        if height < math.exp(-number * number / 2):
+            break
+        layer, number = _in_a_layer(stream)
+    return number
 
 
 @inlined
@@ -70,12 +73,19 @@ def _gamma(stream: Stream, shape: float) -> float:
 
 
 @outlined
-def beta_log_odds(stream: Stream, successes: float, failures: float) -> float:
-    """log(x / (1 - x)) for a beta x. Under a weak prior x itself would round to 0 or 1, and tie."""
-    above = _gamma(stream, successes + (successes < 1))
-    odds = math.log(above / _gamma(stream, failures + (failures < 1)))
-    if successes < 1:
-        odds += math.log(1 - uniform(stream)) / successes
-    if failures < 1:
-        odds -= math.log(1 - uniform(stream)) / failures
-    return odds
+def beta_odds(stream: Stream, successes: float, failures: float) -> float:
+    """x / (1 - x) for a beta x, which ranks alike. Under a weak prior x would round to 1, and tie."""
+    odds = _gamma(stream, successes + (successes < 1)) / _gamma(stream, failures + (failures < 1))
+    if min(successes, failures) >= 1:
+        return odds
+    lower = math.log(1 - uniform(stream)) / successes if successes < 1 else 0.0
+    higher = -math.log(1 - uniform(stream)) / failures if failures < 1 else 0.0
+    return _ranked_exp(math.log(odds) + lower + higher)
+
+
+@inlined
+def _ranked_exp(power: float) -> float:
+    """exp(power), or where that is beyond a float, a number that still rises with the power."""
+    if power < -600:
+        return power
+    return math.exp(power) if power < 600 else math.exp(600) * (power / 600)

@@ -1,5 +1,6 @@
 """Run strategies on a problem. Run i depends only on the seed and on i."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from itertools import batched
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.arrays import Floats
-from bellmark.bandits.batch import SUMS, TOTALS, Batch, play, shape_of, start_batch
+from bellmark.bandits.batch import LANES, SUMS, TOTALS, Batch, play, shape_of, start_batch
 from bellmark.bandits.problems import Problem
 from bellmark.bandits.results import Comparison, Result, Study
 from bellmark.bandits.strategy import PerContext, Strategy, core_of, require_strategy
@@ -18,7 +19,7 @@ from bellmark.threads import LARGEST_SHARE, spread
 # Is told the share of the work that is done.
 Progress = Callable[[float], None]
 
-# The runs are divided without regard to the cores, so that sums round alike on every machine.
+# The runs are divided without regard to the cores, so that their number cannot change a sum.
 BATCHES_AT_ONCE = 16
 MOST_BATCH_RUNS = 256
 MOST_BATCH_BYTES = 2**23
@@ -43,7 +44,9 @@ def simulate(
     seeds = np.random.PCG64(require_count("seed", seed, 0)).random_raw((runs, 2))
     rows, arms, features = shape_of(problem, strategy)
     run_bytes = sum(part.nbytes for part in core_of(strategy).blank(rows, arms, features).values())
-    size = max(1, min(-(-runs // BATCHES_AT_ONCE), MOST_BATCH_RUNS, MOST_BATCH_BYTES // run_bytes))
+    # Few runs still share out among two threads, but are quicker side by side than one by one.
+    size = max(math.ceil(runs / BATCHES_AT_ONCE), 1 if features else min(runs // 2, LANES // 2))
+    size = max(1, min(size, MOST_BATCH_RUNS, MOST_BATCH_BYTES // run_bytes))
     step_work = size * (10 + arms * (2 + problem.feature_count + features**2 // 2))
     stride = max(1, min(LARGEST_SHARE // step_work, MOST_CALL_STEPS))
 
@@ -58,7 +61,7 @@ def simulate(
             if progress is not None:
                 progress((firsts[0] + (last - firsts[0]) * (step + len(stretch)) / steps) / runs)
         for number, first in enumerate(firsts):
-            totals[first : first + size] = wave.batches[number].totals
+            totals[first : first + size] = wave.batches[number].totals.T
             pulls += wave.batches[number].pulls
     return Result(problem, strategy, int(seed), sums, totals, pulls / runs)
 

@@ -43,6 +43,8 @@ class Strategy(Described):
     """Settings only. What has been learned is in the arrays of a `Knowledge`."""
 
     reads_features: ClassVar[bool] = False
+    # Whether its mind learns from what a choice has left on the desk.
+    keeps_desk: ClassVar[bool] = False
 
     @property
     def reward_limits(self) -> tuple[float, float]:

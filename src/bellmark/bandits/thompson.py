@@ -8,8 +8,17 @@ import numpy as np
 lazy from scipy.special import betaincinv, ndtri
 
 from bellmark.arrays import Floats
-from bellmark.bandits.mind import Desk, Mind, Offer, pick_highest, weigh_by_drawing
-from bellmark.bandits.sampling import beta_log_odds, normal
+from bellmark.bandits.mind import (
+    NO_TOP,
+    Desk,
+    Mind,
+    Offer,
+    Top,
+    pick_highest,
+    scored,
+    weigh_by_drawing,
+)
+from bellmark.bandits.sampling import beta_odds, normal
 from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge
 from bellmark.bandits.tally import (
     COUNT,
@@ -20,6 +29,7 @@ from bellmark.bandits.tally import (
     blank_tally,
     count_reward,
     pooled_variance,
+    renew_doubt,
     tally_of,
 )
 from bellmark.errors import ModelError
@@ -27,7 +37,7 @@ from bellmark.jit import inlined, with_methods
 from bellmark.learning.rates import require_count, require_number
 from bellmark.model.chance import Stream
 
-MOST_DRAWS = 1_000_000
+DRAWS, MOST_DRAWS = 400, 1_000_000
 _PRIORS = {"gaussian": (0.0, 0.0), "bernoulli": (0.5, 2.0)}
 
 
@@ -44,7 +54,7 @@ class Thompson(Forgetting):
     noise: float | None = None
     prior_mean: float | None = None
     prior_weight: float | None = None
-    draws: int = 1000
+    draws: int = DRAWS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,11 +90,13 @@ class Thompson(Forgetting):
 
     def mind(self, knowledge: Knowledge) -> Mind:
         tally = tally_of(knowledge, self.discount, *self._prior)
-        return Posteriors(tally, self.rewards == "bernoulli", float(self.noise or 0), int(self.draws))
+        return Posteriors(
+            tally, self.rewards == "bernoulli", float(self.noise or 0), int(self.draws)
+        )
 
     def estimates(self, knowledge: Knowledge, row: int, features: Floats) -> Estimates:
         tally = tally_of(knowledge, self.discount, *self._prior)
-        mean, doubt, count, _ = tally.cells[row].T
+        mean, doubt, count = (tally.cells[row][name] for name in (MEAN, DOUBT, COUNT))
         weight = count + tally.prior_weight
         centre = tally.initial + (mean - tally.initial) * count / np.where(weight, weight, 1)
         if self.rewards == "bernoulli":
@@ -103,9 +115,11 @@ def require_sampling(noise: float | None, draws: int) -> None:
 
 
 @inlined
-def draw_normals(desk: Desk, size: int, stream: Stream) -> None:
+def draw_normals(desk: Desk, size: int, stream: Stream) -> Top:
+    top = NO_TOP
     for place in range(size):
-        desk.scores[place] = desk.centres[place] + desk.spreads[place] * normal(stream)
+        top = scored(top, desk, place, desk.centres[place] + desk.spreads[place] * normal(stream))
+    return top
 
 
 @with_methods
@@ -134,17 +148,19 @@ class Posteriors(NamedTuple):
             desk.centres[place] = centre if doubt < np.inf else np.inf
             desk.spreads[place] = noise * doubt if doubt < np.inf else 0.0
 
-    def draw_scores(self, desk: Desk, size: int, stream: Stream) -> None:
-        if self.is_bernoulli:
-            for place in range(size):
-                desk.scores[place] = beta_log_odds(stream, desk.centres[place], desk.spreads[place])
-        else:
-            draw_normals(desk, size, stream)
+    def draw_scores(self, desk: Desk, size: int, stream: Stream) -> Top:
+        if not self.is_bernoulli:
+            return draw_normals(desk, size, stream)
+        top = NO_TOP
+        for place in range(size):
+            odds = beta_odds(stream, desk.centres[place], desk.spreads[place])
+            top = scored(top, desk, place, odds)
+        return top
 
     def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
         self.find_posteriors(row, offer, desk)
-        self.draw_scores(desk, offer.offer_size(), moment.stream)
-        return pick_highest(desk, offer.offer_size(), moment)
+        top = self.draw_scores(desk, offer.offer_size(), moment.stream)
+        return pick_highest(top, desk, offer.offer_size(), moment)
 
     def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
         self.find_posteriors(row, offer, desk)
@@ -155,3 +171,4 @@ class Posteriors(NamedTuple):
 
     def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
         count_reward(self.tally, row, offer.arm_at(place), reward, -1.0)
+        renew_doubt(self.tally, row, offer.arm_at(place))

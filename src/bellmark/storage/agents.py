@@ -75,7 +75,7 @@ def restore_agent(record: dict[str, Any]) -> Agent:
         require(record["knowledge"][name].shape == array.shape, f"{name} has the wrong shape")
         array[:] = record["knowledge"][name]
     if "window" in engine.knowledge:
-        arms, seen = engine.knowledge["window"][:, :, ARM], engine.knowledge["totals"][:, SEEN]
+        arms, seen = engine.knowledge["window"][:, :, ARM], engine.knowledge["totals"][SEEN]
         is_sound = (arms < len(agent.arms)).all() and ((seen >= 0) & (seen < 2**62)).all()
         require(is_sound, "its window is impossible")
     engine.moment.stream[:], engine.moment.counts[STEPS] = record["stream"], record["decisions"]
@@ -86,7 +86,9 @@ def restore_agent(record: dict[str, Any]) -> Agent:
     waiting = (key for key, waits in zip(ids, record["is_waiting"], strict=True) if waits)
     for key, context, offer, place, chance in zip(waiting, record["shown"], *columns, strict=True):
         offered = record["offers"][offer]
-        agent._recent[key] = Decision(offered[place], chance, key, contexts.checked(context), offered)
+        agent._recent[key] = Decision(
+            offered[place], chance, key, contexts.checked(context), offered
+        )
     return agent
 
 

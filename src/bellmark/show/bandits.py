@@ -1,0 +1,80 @@
+"""Simulations of bandits as lines of text."""
+
+import math
+from collections.abc import Iterator
+
+from bellmark.bandits.results import Comparison, Interval, Result, Study
+from bellmark.bandits.strategy import CONFIDENCE
+from bellmark.show.results import _shown, _with_gap
+from bellmark.show.text import aligned, count, label
+
+_TITLES = ["reward", "total regret", "best arm"]
+_LAST_TITLES = ["last tenth: reward", "best arm"]
+
+
+def results_of(outcome: Comparison | Study) -> list[Result]:
+    if isinstance(outcome, Study):
+        return [result for family in outcome.values() for result in family.values()]
+    return list(outcome.values())
+
+
+def bandit_summary(outcome: Comparison | Study) -> Iterator[str]:
+    first = results_of(outcome)[0]
+    if isinstance(outcome, Study):
+        named = {
+            f"{name}, at {value:g}": outcome[name][value] for name, value in outcome.best.items()
+        }
+    else:
+        named = {str(name): result for name, result in outcome.items()}
+    winner = min(named, key=lambda name: named[name].overall("total_regret").mean)
+    regret = _figure(named[winner].overall("total_regret"))
+    yield f"Least total regret: {regret}, by {label(winner)}"
+    runs = f"{first.runs:,} of {count(first.steps, 'step')}, seed {first.seed}"
+    facts = [("  Problem", repr(first.problem)), ("  Runs", runs)]
+    facts += [("  Intervals", f"{CONFIDENCE:.0%}, of the mean over the runs")] * (first.runs > 1)
+    yield from aligned(facts, left=2)
+
+
+def bandit_table(outcome: Comparison | Study) -> Iterator[str]:
+    if isinstance(outcome, Study):
+        rows = [["strategy", "value", *_TITLES, ""]] + [
+            [label(name), f"{value:g}", *_overall(result), "best" * (value == outcome.best[name])]
+            for name, family in outcome.items()
+            for value, result in family.items()
+        ]
+    else:
+        rows = [["strategy", *_TITLES, *_LAST_TITLES]]
+        for name, result in outcome.items():
+            last = slice(-math.ceil(result.steps / 10), None)
+            ending = f"{result.reward[last].mean():.4g}", f"{result.best[last].mean():.1%}"
+            rows.append([label(name), *_overall(result), *ending])
+    yield from aligned(rows, left=1)
+
+
+def context_table(outcome: Comparison, every_row: bool) -> Iterator[str]:
+    """Nothing, unless the problem has discrete contexts."""
+    problem = results_of(outcome)[0].problem
+    if not (contexts := problem.contexts):
+        return
+    rows, best = [["context", "best arm", *map(label, outcome)]], problem.table.argmax(axis=1)
+    for at in _shown(len(contexts), every_row):
+        pulls = [result.pulls[at] for result in outcome.values()]
+        cells = [f"{p.argmax()} ({p.max() / p.sum():.0%})" if p.any() else "" for p in pulls]
+        rows.append([label(contexts[at]), str(best[at]), *cells])
+    yield from ["", "The arm that was pulled most in each context:"]
+    yield from _with_gap(list(aligned(rows, left=1)), len(contexts))
+
+
+def _overall(result: Result) -> list[str]:
+    best = Interval(*(100 * part for part in result.overall("best")))
+    figures = result.overall("reward"), result.overall("total_regret")
+    return [*map(_figure, figures), _figure(best, "%")]
+
+
+def _figure(interval: Interval, unit: str = "") -> str:
+    """To the second digit of the interval's radius."""
+    radius = max(interval.upper - interval.mean, interval.mean - interval.lower)
+    if not radius > 1e-9 * abs(interval.mean):
+        return f"{interval.mean:.4g}{unit}"
+    digits = max(0, 1 - math.floor(math.log10(radius)))
+    return f"{interval.mean:,.{digits}f}{unit} ± {radius:,.{digits}f}"
