@@ -116,7 +116,7 @@ def testbed():
         arms, runs, steps = shape
         for name in STRATEGIES:
             calls = (partial(f, name, *shape) for f in (our_testbed, numpy_testbed, jax_testbed))
-            times, curves = race(*calls, rounds=3)
+            times, curves = race(*calls)
             # A run's mean reward has a standard deviation below 1.
             assert np.ptp([curve[:, 0].mean() for curve in curves]) < 4 / np.sqrt(runs), name
             speeds = " | ".join(f"{runs * steps / seconds / 1e6:.1f}" for seconds in times)

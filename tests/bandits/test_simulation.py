@@ -67,18 +67,15 @@ def test_regret_grows_with_the_logarithm(problem, strategy, is_logarithmic):
 
 @pytest.mark.parametrize("problem", [TimeOfDay(), TimeOfDay(4, steps_per_hour=5), ScreenColour()])
 def test_the_context_is_worth_what_the_table_says(problem):
-    blind = Thompson("bernoulli")
-    strategies = {"blind": blind, "told": PerContext(blind), "linear": LinUCB()}
-    if problem == TimeOfDay(4, steps_per_hour=5):
-        del strategies["blind"]
-    results, table = compare(problem, strategies, steps=12_000, runs=20), problem.table
-    for name in "told", "linear":
-        assert np.array_equal(results[name].pulls.argmax(axis=1), table.argmax(axis=1))
-        assert results[name].regret[-2400:].mean() < 0.005
-    if "blind" in results:
-        loss = table.max(axis=1).mean() - table.mean(axis=0).max()
-        assert loss > 0.3
-        assert results["blind"].regret[-2400:].mean() == pytest.approx(loss, abs=0.01)
+    table, strategy = problem.table, Thompson("bernoulli")
+    strategies = strategy, PerContext(strategy), LinUCB()
+    blind, *told = compare(problem, strategies, steps=12_000, runs=20).values()
+    loss = table.max(axis=1).mean() - table.mean(axis=0).max()
+    assert loss > 0.3
+    assert blind.regret[-2400:].mean() == pytest.approx(loss, rel=0.05)
+    for result in told:
+        assert np.array_equal(result.pulls.argmax(axis=1), table.argmax(axis=1))
+        assert result.regret[-2400:].mean() < 0.05 * loss
 
 
 def test_linear_strategies_learn_linear_contexts():

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from numba import njit
 from scipy import integrate, stats
 from scipy.special import softmax
 
 import bellmark as bm
 from bellmark.bandits import ActionValues, Agent, Gradient, LinearThompson, LinUCB, Thompson
+from bellmark.bandits.live import _learn
 from bellmark.bandits.machines import scatter
 from bellmark.bandits.sampling import TAIL
 
@@ -177,22 +179,20 @@ def test_linucb_chooses_as_a_direct_ridge_solution_does(features):
 
 def test_linucb_is_still_exact_after_ten_million_updates():
     """The features differ in size by 1e9, and two of them all but agree."""
-    from numba import njit
-
-    from bellmark.bandits.live import _learn
 
     @njit
-    def teach(live, arms, contexts, rewards):
+    def teach(parcel, kind, arms, contexts, rewards):
         for row in range(len(rewards)):
-            _learn(live, 0, contexts[row], arms, 0, rewards[row])
+            _learn(parcel, kind, 0, contexts[row], arms, 0, rewards[row])
 
     rng, agent = np.random.default_rng(0), Agent(LinUCB(intercept=False), 1, features=4)
     mixing = np.array([[1e6, 0, 0, 0], [0, 1, 1, 0], [0, 0, 1e-3, 0], [0, 0, 0, 1e-3]])
     contexts = rng.normal(1, size=(1_000_000, 4)) @ mixing
     contexts.setflags(write=False)
     rewards = contexts @ [2e-6, 1, -3, 500] + rng.normal(size=len(contexts))
+    engine = agent._engine
     for _ in range(10):
-        teach(agent._engine.live, agent._engine.every_arm, contexts, rewards)
+        teach(engine.parcel, engine.kind, engine.every_arm, contexts, rewards)
     weights, inverse = ridge_fit(np.sqrt(10) * contexts, np.sqrt(10) * rewards)
     found = [agent.estimates(unit) for unit in np.eye(4)]
     assert found[0]["rewards"][0] == 10_000_000

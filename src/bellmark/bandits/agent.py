@@ -14,6 +14,7 @@ lazy import polars as pl
 
 from bellmark.arrays import Floats, Indices, frozen
 from bellmark.bandits.contexts import (
+    NUMBERS,
     Blind,
     Contexts,
     Discrete,
@@ -38,8 +39,6 @@ lazy from bellmark.bandits.history import read_history
 lazy from bellmark.model.frames import name_column
 
 MOST_OFFERS = 1024
-# The quick ones come first.
-_NUMBERS = float, int, Real, np.bool_
 
 
 class Agent:
@@ -105,7 +104,7 @@ class Agent:
             if log is not None:
                 log.require_fit(cells := self._contexts.cells(context))
             row, features = self._place(context)
-            place = engine.decide(engine.live, row, features, arms)
+            place = engine.decide(engine.parcel, engine.kind, row, features, arms)
             self._serial += 1
             key = f"{self._token}{self._serial}"
             fields = offered[place], engine.chances.item(place), key, context, offered
@@ -121,16 +120,16 @@ class Agent:
         """Reward a decision or its id, however late; or a list of them, all or none."""
         with self._lock:
             if isinstance(decision, (Decision, str)):
-                pairs = [(self._awaiting(decision, self._contexts), self._checked_reward(reward))]
-            else:
-                pairs = self._checked_batch(decision, reward)
-            if self._log is not None and pairs:
-                self._log.append([(*pair, self._contexts.cells(pair[0].context)) for pair in pairs])
-            for (arm, _, key, context, offered), earned in pairs:
-                self._learn(arm, context, offered, earned)
-                self._recent[key] = None
-                if len(self._recent) > self._remember:
-                    self._recent.popitem(False)
+                decision = self._awaiting(decision, self._contexts)
+                reward = self._checked_reward(reward)
+                if self._log is not None:
+                    self._log.append([(decision, reward, self._contexts.cells(decision.context))])
+                self._settle(decision, reward)
+            elif pairs := self._checked_batch(decision, reward):
+                if self._log is not None:
+                    self._log.append([(*p, self._contexts.cells(p[0].context)) for p in pairs])
+                for pair in pairs:
+                    self._settle(*pair)
 
     def observe(self, arm: Hashable, reward: float, context: Any = None) -> None:
         """Learn from a pull that this agent did not choose. It is not logged."""
@@ -229,13 +228,15 @@ class Agent:
         return rows, len(self._arms), features
 
     def _place(self, context: Any) -> tuple[int, Floats]:
+        if type(context) is np.ndarray and self._engine.width:
+            return 0, context
         row, features = self._contexts.place(context)
         if row >= self._engine.rows or len(features) != self._engine.width:
             self._engine.grow(*self._shape())
         return row, features
 
     def _checked_reward(self, reward: Any) -> float:
-        if isinstance(reward, _NUMBERS) and self._least <= reward <= self._most:
+        if isinstance(reward, NUMBERS) and self._least <= reward <= self._most:
             return float(reward)
         raise ModelError(
             f"The reward is {reprlib.repr(plain_name(reward))}, but must be a finite number from "
@@ -295,6 +296,12 @@ class Agent:
                 raise ModelError(f"Entry {number} of the batch: {error}") from None
         return list(pairs.values())
 
+    def _settle(self, decision: Decision, reward: float) -> None:
+        self._learn(decision.arm, decision.context, decision.offered, reward)
+        self._recent[decision.id] = None
+        if len(self._recent) > self._remember:
+            self._recent.popitem(False)
+
     def _learn(self, arm: Any, context: Any, offered: tuple[Any, ...], reward: float) -> None:
         if (place := self._positions.get(arm)) is None:
             return
@@ -303,7 +310,7 @@ class Agent:
         if offered is not self._arms:
             offered, arms = self._offer([name for name in offered if name in self._positions])
             place = offered.index(arm)
-        engine.learn(engine.live, row, features, arms, place, reward)
+        engine.learn(engine.parcel, engine.kind, row, features, arms, place, reward)
 
 
 def _arm_names(arms: Any, min_probability: float) -> tuple[Any, ...]:

@@ -16,8 +16,8 @@ from typing import Any, Self
 import numpy as np
 
 from bellmark.arrays import Floats, frozen
+from bellmark.bandits.calling import unchecked
 from bellmark.bandits.linear import intercepts
-from bellmark.bandits.live import unchecked
 from bellmark.bandits.problems import MOST_FEATURES
 from bellmark.bandits.strategy import LARGEST, PerContext, Strategy
 from bellmark.errors import ModelError
@@ -26,6 +26,8 @@ from bellmark.learning.rates import require_count
 from bellmark.model.names import did_you_mean, listing, plain_name, spelt
 
 STATE, PREFIX = "state", "context_"
+# The quickest to test for come first.
+NUMBERS: Any = float, int, Real, np.bool_
 _NO_FEATURES = frozen(np.empty(0))
 _FLOAT = _NO_FEATURES.dtype
 
@@ -170,17 +172,11 @@ class Features:
         return f"Its values are {listing(values)}.{did_you_mean(value, values)}"
 
     def checked(self, context: Any) -> Any:
-        if type(context) is list and not self.categories and {*map(type, context)} <= {float, int}:
-            with contextlib.suppress(OverflowError):
-                context = np.array(context, np.float64)
-        if type(context) is np.ndarray and context.ndim == 1 and not self.categories:
-            if context.dtype is not _FLOAT and context.dtype.kind in "fiub":
-                context = context.astype(_FLOAT)
-            if 0 < len(context) == self.width and context.dtype == _FLOAT:
-                # A read-only copy: the caller may fill the same array with the next context.
-                numbers = np.frombuffer(context.tobytes())
-                if _scanner()(numbers) < 0:
-                    return numbers
+        if not self.categories and (numbers := _as_floats(context)) is not None:
+            # A read-only copy: the caller may fill the same array with the next context.
+            numbers = np.frombuffer(numbers.tobytes())
+            if 0 < len(numbers) == self.width and _scanner()(numbers) < 0:
+                return numbers
         values = _named(context, self.names)
         if not self.names:
             return self._like(values).checked(context)
@@ -197,7 +193,7 @@ class Features:
             if fix := self.refusal(name, text := spelling(value, f"The feature {name!r}")):
                 raise ModelError(f"The feature {name!r} is {value!r}. {fix}")
             return text
-        if not (isinstance(value, float | int | Real | np.bool_) and abs(value) <= LARGEST):
+        if not (isinstance(value, NUMBERS) and -LARGEST <= value <= LARGEST):
             raise ModelError(
                 f"The feature {name!r} is {reprlib.repr(plain_name(value))}, but must be a finite "
                 f"number, of at most {LARGEST:g}."
@@ -222,6 +218,18 @@ class Features:
 
     def cells(self, context: Any) -> dict[str, Any]:
         return {PREFIX + name: value for name, value in _named(context, self.names).items()}
+
+
+def _as_floats(context: Any) -> Floats | None:
+    """None unless it is plainly a flat list of numbers."""
+    if type(context) is np.ndarray and context.ndim == 1:
+        if context.dtype is _FLOAT:
+            return context
+        return context.astype(_FLOAT) if context.dtype.kind in "fiub" else None
+    if type(context) is list and {*map(type, context)} <= {float, int}:
+        with contextlib.suppress(OverflowError):
+            return np.array(context, _FLOAT)
+    return None
 
 
 def _named(context: Any, names: list[str]) -> dict[str, Any]:

@@ -22,17 +22,16 @@ def fitted(engine: Engine, shape: tuple[int, int, int], past: History) -> Knowle
     knowledge, (_, arms, features) = engine.grown(*shape), shape
     if engine.strategy.reads_features:
         products = _products(past, arms, features, intercepts(engine.strategy))
-        for arm, rows in enumerate(np.bincount(past.arms, minlength=arms)):
+        for arm, rows in enumerate(np.bincount(past.arms, minlength=arms).tolist()):
             if rows:
                 add_products(ridge_of(knowledge), arm, products[arm], rows)
         return knowledge
     live = engine.live._replace(mind=engine.strategy.mind(knowledge))
     stride = max(1, LARGEST_SHARE // (10 * arms))
     for start in range(0, len(past.rewards), stride):
-        pulls = (
-            part[start : start + stride].copy() for part in (past.rows, past.arms, past.rewards)
-        )
-        replay(live, engine.every_arm, *pulls)
+        part = slice(start, start + stride)
+        # A copy, since a read-only array would be compiled for anew.
+        replay(live, engine.every_arm, past.rows[part], past.arms[part], past.rewards[part].copy())
     return knowledge
 
 
@@ -94,5 +93,5 @@ def _sort_by_arm(
         if not is_usable:
             for feature in range(features):
                 if not abs(given[row, feature]) <= LARGEST:
-                    return row * features + feature
+                    return int(row * features + feature)
     return -1

@@ -1,12 +1,11 @@
 """An agent's knowledge, which grows and shrinks, and the kernels that serve one request."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from bellmark.arrays import Floats, Indices, Integers, frozen
+from bellmark.bandits.calling import Parcel, kind_of, pack, unchecked, unpack
 from bellmark.bandits.linear import intercepts
 from bellmark.bandits.mind import Among, Desk, Mind, Moment
 from bellmark.bandits.strategy import BY_ARM, Knowledge, Strategy
@@ -14,12 +13,6 @@ from bellmark.bandits.tally import drop_arm
 from bellmark.jit import inlined, kernel
 from bellmark.learning.episodes import STEPS
 from bellmark.model.chance import by_weight
-
-
-def unchecked(function: Any, *arguments: Any) -> Callable[..., Any]:
-    """A kernel for arguments of just these types. To look at them takes longer than a decision."""
-    entry: Callable[..., Any] = function.compile(tuple(map(numba.typeof, arguments)))
-    return entry
 
 
 class Live(NamedTuple):
@@ -36,8 +29,9 @@ def _show(desk: Desk, features: Floats) -> None:
 
 
 @kernel
-def _decide(live: Live, row: int, features: Floats, arms: Indices) -> int:
+def _decide(parcel: Parcel, kind: Any, row: int, features: Floats, arms: Indices) -> int:
     """The choice is drawn from the very probabilities that are reported, estimated or not."""
+    live: Live = unpack(parcel, kind)
     desk, size = live.desk, len(arms)
     _show(desk, features)
     live.mind.weigh_places(row, Among(arms), desk, live.moment)
@@ -50,8 +44,9 @@ def _decide(live: Live, row: int, features: Floats, arms: Indices) -> int:
 
 @kernel
 def _learn(
-    live: Live, row: int, features: Floats, arms: Indices, place: int, reward: float
+    parcel: Parcel, kind: Any, row: int, features: Floats, arms: Indices, place: int, reward: float
 ) -> None:
+    live: Live = unpack(parcel, kind)
     _show(live.desk, features)
     live.mind.recall_offer(row, Among(arms), live.desk)
     live.mind.take_reward(row, Among(arms), live.desk, place, reward)
@@ -72,13 +67,15 @@ class Engine:
     ) -> None:
         self.strategy, self.moment, self.min_probability = strategy, moment, min_probability
         self.adopt(strategy.blank(*shape), *shape)
-        request = self.live, 0, frozen(np.empty(0)), self.every_arm
+        self.kind = kind_of(self.live)
+        request = self.parcel, self.kind, 0, frozen(np.empty(0)), self.every_arm
         self.decide, self.learn = unchecked(_decide, *request), unchecked(_learn, *request, 0, 0.0)
 
     def adopt(self, knowledge: Knowledge, rows: int, arms: int, features: int) -> None:
         desk = Desk.sized(arms, features)
         desk.features[: intercepts(self.strategy)] = 1
-        self.live = Live(self.strategy.mind(knowledge), desk, self.moment, self.min_probability)
+        live = Live(self.strategy.mind(knowledge), desk, self.moment, self.min_probability)
+        self.parcel, self.live = pack(live), live
         self.knowledge, self.shape = knowledge, (rows, arms, features)
         self.chances, self.every_arm = desk.chances, frozen(np.arange(arms, dtype=np.uint32))
         self.rows, self.width = rows, features - intercepts(self.strategy)
@@ -111,7 +108,7 @@ class Engine:
     def peek(self, row: int, features: Floats, arms: Indices) -> list[float]:
         """The probabilities of the next decision, which is not made."""
         stream, counts = (part.copy() for part in self.moment)
-        self.decide(self.live, row, features, arms)
+        self.decide(self.parcel, self.kind, row, features, arms)
         self.moment.stream[:], self.moment.counts[:] = stream, counts
         chances: list[float] = self.chances[: len(arms)].tolist()
         return chances

@@ -141,7 +141,7 @@ class Gaussian(Problem):
 
     @property
     def table(self) -> Floats:
-        return np.atleast_2d(self.means)
+        return np.array(self.means, ndmin=2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -165,7 +165,7 @@ class Bernoulli(Problem):
 
     @property
     def table(self) -> Floats:
-        return np.atleast_2d(np.zeros(self.arms or 10) if self.chances is None else self.chances)
+        return np.array(self.chances or [0.0] * (self.arms or 10), ndmin=2)
 
     def vary(self, streams: Streams, means: Floats, slopes: Floats) -> None:
         if self.chances is None:

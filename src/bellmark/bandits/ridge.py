@@ -1,8 +1,8 @@
 """A ridge regression for each arm, kept as a factorisation so that its errors do not build up.
 
-With X an arm's contexts and y its rewards, ridge I + X'X = U'DU for a unit upper triangle U, and
-U^-1 targets are the weights. A row joins by rotations without square roots (Gentleman, 1973), which never
-subtract from D: the updates of an inverse do, and fail on features of very different sizes.
+With X an arm's contexts, ridge I + X'X = U'DU for a unit upper triangle U, and its weights are
+U^-1 targets. A row joins by rotations without square roots (Gentleman, 1973), which never subtract
+from D. The updates of an inverse do subtract, and lose digits where features differ much in size.
 """
 
 import math

@@ -74,7 +74,7 @@ def _gamma(stream: Stream, shape: float) -> float:
 
 @outlined
 def beta_odds(stream: Stream, successes: float, failures: float) -> float:
-    """x / (1 - x) for a beta x, which ranks alike. Under a weak prior x would round to 1, and tie."""
+    """x / (1 - x) for a beta x, which ranks alike. Under a weak prior x would round to 1."""
     odds = _gamma(stream, successes + (successes < 1)) / _gamma(stream, failures + (failures < 1))
     if min(successes, failures) >= 1:
         return odds

@@ -52,7 +52,7 @@ def simulate(
 
     sums, totals = np.zeros((steps, SUMS)), np.empty((runs, TOTALS))
     pulls = np.zeros(problem.table.shape)
-    for firsts in batched(range(0, runs, size), BATCHES_AT_ONCE):
+    for firsts in batched(range(0, runs, size), BATCHES_AT_ONCE, strict=False):
         wave = _Wave(problem, strategy, [seeds[first : first + size] for first in firsts])
         last = min(firsts[-1] + size, runs)
         for step in range(0, steps, stride):

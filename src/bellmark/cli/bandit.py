@@ -16,7 +16,7 @@ lazy from bellmark.show.bandits import bandit_summary, bandit_table, context_tab
 def bandit(
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[PROBLEM] [STRATEGY]...", help="Each is NAME or NAME:SETTING=VALUE,..."),
+        Argument(metavar="NAME", help="A problem and strategies, each with :SETTING=VALUE,..."),
     ] = None,
     steps: Annotated[int, _count("The pulls in each run.")] = 1000,
     runs: Annotated[int, _count("Independent runs.")] = 2000,

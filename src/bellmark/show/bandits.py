@@ -72,9 +72,9 @@ def _overall(result: Result) -> list[str]:
 
 
 def _figure(interval: Interval, unit: str = "") -> str:
-    """To the second digit of the interval's radius."""
+    """As far as the interval's radius has digits that matter."""
     radius = max(interval.upper - interval.mean, interval.mean - interval.lower)
     if not radius > 1e-9 * abs(interval.mean):
         return f"{interval.mean:.4g}{unit}"
-    digits = max(0, 1 - math.floor(math.log10(radius)))
+    digits = max(0, -math.floor(math.log10(radius / 2)))
     return f"{interval.mean:,.{digits}f}{unit} ± {radius:,.{digits}f}"

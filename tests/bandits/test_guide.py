@@ -1,0 +1,53 @@
+"""The guide's examples run, its commands print what is shown, and its web service learns."""
+
+import json
+import runpy
+import threading
+from http.client import HTTPConnection
+
+import numpy as np
+import pytest
+from running import run
+from test_docs import ROOT, blocks
+
+import bellmark as bm
+
+
+def test_python_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {}
+    exec("\n".join(blocks("docs/bandits.md", "python")), scope)
+    assert scope["found"].best["ucb"] == 1
+    assert scope["agent"].arms == ("plain", "question", "numbers")
+
+
+@pytest.mark.parametrize("session", blocks("docs/bandits.md", "console"))
+def test_a_command_prints_what_is_shown(session):
+    command, shown = session.removeprefix("$ bellmark ").split("\n", 1)
+    assert run(command).stdout == shown
+
+
+def test_the_web_service_learns_each_devices_headline(tmp_path):
+    example, rng = runpy.run_path(ROOT / "examples/headlines.py"), np.random.default_rng(0)
+    liked = dict(zip(example["DEVICES"], example["HEADLINES"], strict=True))
+    agent = example["open_agent"](tmp_path)
+    with example["make_server"](agent, 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+        def ask(method, path):
+            connection = HTTPConnection(*server.server_address)
+            connection.request(method, path)
+            with connection.getresponse() as response:
+                return response.status, json.load(response)
+
+        for device in list(liked) * 200:
+            _, shown = ask("GET", f"/headline?device={device}")
+            clicked = int(rng.random() < (0.9 if shown["headline"] == liked[device] else 0.05))
+            reward = f"/reward?decision={shown['decision']}&clicked={clicked}"
+            assert ask("POST", reward)[0] == 200
+        assert ask("POST", reward)[0] == 400
+        assert "Did you mean 'phone'?" in ask("GET", "/headline?device=phon")[1]["error"]
+        server.shutdown()
+    bm.save(agent, tmp_path / "agent.npz")
+    for device, headline in liked.items():
+        assert example["open_agent"](tmp_path).probabilities({"device": device})[headline] > 0.5
