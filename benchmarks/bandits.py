@@ -33,6 +33,8 @@ def race(*calls, rounds=5):
     results, times = [call() for call in calls], np.full(len(calls), np.inf)
     for _ in range(rounds):
         for number, call in enumerate(calls):
+            # A library's threads spin for a moment after its work, which would slow the next.
+            time.sleep(0.03)
             start = time.perf_counter()
             call()
             times[number] = min(times[number], time.perf_counter() - start)

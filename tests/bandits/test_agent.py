@@ -165,6 +165,7 @@ def test_a_category_that_comes_late_is_as_if_declared():
         ("ucb", lambda a, d: a.update(d, np.nan), "reward is nan"),
         ("ucb", lambda a, d: a.update(d, "1"), "reward is '1'"),
         ("ucb", lambda a, d: a.update(d, 10**400), "finite number"),
+        ("ucb", lambda a, d: a.update(d, np.float16("inf")), "reward is inf"),
         ("bernoulli", lambda a, d: a.update(d, 2), "from 0 to 1"),
         ("ucb", lambda a, d: a.update(d._replace(arm="z"), 1), "no arm 'z'"),
         ("ucb", lambda a, d: a.update("a", 1), "use `observe`"),

@@ -6,7 +6,7 @@ import pytest
 import bellmark as bm
 from bellmark.bandits import ActionValues, Agent, Gradient, LinUCB, PerContext, Thompson
 
-ARMS = ["007", "=b", ("c", 1)]
+ARMS = ["007", "=b", ("c", 1), 9.99, 19.0]
 
 
 def same_estimates(first, second, context):
@@ -54,6 +54,11 @@ def test_fitting_equals_ridge_regression(rows):
         expected.append(shown[0] @ np.linalg.lstsq(*stacked)[0])
     for agent in agents:
         assert agent.estimates(contexts[0])["estimate"].to_list() == pytest.approx(expected)
+
+
+def test_clicks_may_be_true_and_false():
+    agent = Agent(ActionValues(), [9.99, 19]).fit(actions=[9.99, 19.0], rewards=[True, False])
+    assert agent.estimates()["estimate"].to_list() == [1, 0]
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):

@@ -27,6 +27,18 @@ def test_a_command_prints_what_is_shown(session):
     assert run(command).stdout == shown
 
 
+def test_offline_evaluation_reads_ucbs_log(tmp_path):
+    """Uniform play is worth 0.3 among three arms and 0.4 among four."""
+    rng, arms = np.random.default_rng(0), ["=a", "007", ("x", 1), "é,b"]
+    strategy = bm.bandits.ActionValues(bm.UCB(0.5))
+    agent = bm.bandits.Agent(strategy, arms, min_probability=0.05, log=tmp_path / "log.csv", seed=0)
+    for _ in range(600):
+        decisions = [agent.choose(among=among) for among in (arms[:3], arms) * 5][::-1]
+        agent.update(decisions, [rng.random() < 0.1 + 0.2 * arms.index(d.arm) for d in decisions])
+    estimate = bm.offline.estimate(bm.offline.read_log(tmp_path / "log.csv"), "uniform")
+    assert estimate.lower < 0.35 < estimate.upper < estimate.lower + 0.15
+
+
 def test_the_web_service_learns_each_devices_headline(tmp_path):
     example, rng = runpy.run_path(ROOT / "examples/headlines.py"), np.random.default_rng(0)
     liked = dict(zip(example["DEVICES"], example["HEADLINES"], strict=True))

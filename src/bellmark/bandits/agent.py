@@ -14,11 +14,11 @@ lazy import polars as pl
 
 from bellmark.arrays import Floats, Indices, frozen
 from bellmark.bandits.contexts import (
-    NUMBERS,
     Blind,
     Contexts,
     Discrete,
     Features,
+    as_number,
     contexts_for,
     room_for,
     spelling,
@@ -236,8 +236,8 @@ class Agent:
         return row, features
 
     def _checked_reward(self, reward: Any) -> float:
-        if isinstance(reward, NUMBERS) and self._least <= reward <= self._most:
-            return float(reward)
+        if self._least <= (number := as_number(reward)) <= self._most:
+            return number
         raise ModelError(
             f"The reward is {reprlib.repr(plain_name(reward))}, but must be a finite number from "
             f"{self._least:g} to {self._most:g}."

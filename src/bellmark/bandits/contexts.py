@@ -5,6 +5,7 @@ features, and makes room for whatever is new in it.
 """
 
 import contextlib
+import math
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -26,20 +27,30 @@ from bellmark.learning.rates import require_count
 from bellmark.model.names import did_you_mean, listing, plain_name, spelt
 
 STATE, PREFIX = "state", "context_"
-# The quickest to test for come first.
-NUMBERS: Any = float, int, Real, np.bool_
 _NO_FEATURES = frozen(np.empty(0))
 _FLOAT = _NO_FEATURES.dtype
+
+
+def as_number(value: Any) -> float:
+    """NaN for what is no number, or too large for a float."""
+    try:
+        return float(value) if isinstance(value, (float, int, Real, np.bool_)) else math.nan
+    except OverflowError:
+        return math.nan
 
 
 def spelling(name: Any, what: str) -> str:
     """A name as a log has it. Names are told apart by this, so that a log gives them back."""
     plain = name if type(name) is str else plain_name(name)
     plain = int(plain) if isinstance(plain, float) and plain.is_integer() else plain
-    is_name = isinstance(plain, str | int | tuple) and not isinstance(name, list | np.ndarray)
+    is_name = (
+        isinstance(plain, str | int | float | tuple)
+        and plain == plain
+        and not isinstance(name, list | np.ndarray)
+    )
     if not (is_name and (text := unicodedata.normalize("NFC", spelt(plain).strip()))):
         raise ModelError(
-            f"{what} is {reprlib.repr(name)}, but must be a name: text, a whole number or a tuple."
+            f"{what} is {reprlib.repr(name)}, but must be a name: text, a number or a tuple."
         )
     return text
 
@@ -75,7 +86,12 @@ class Discrete:
 
     def checked(self, context: Any) -> Any:
         spelling(context, "PerContext's context")
-        return plain_name(context)
+        if isinstance(name := plain_name(context), float) and not name.is_integer():
+            raise ModelError(
+                f"PerContext's context is {name}, but must be a name that comes again. Round it "
+                "to a whole number, or use LinUCB."
+            )
+        return name
 
     def place(self, context: Any) -> tuple[int, Floats]:
         row = self.row_of.setdefault(spelling(context, "A context"), len(self.names))
@@ -193,12 +209,12 @@ class Features:
             if fix := self.refusal(name, text := spelling(value, f"The feature {name!r}")):
                 raise ModelError(f"The feature {name!r} is {value!r}. {fix}")
             return text
-        if not (isinstance(value, NUMBERS) and -LARGEST <= value <= LARGEST):
+        if not abs(number := as_number(value)) <= LARGEST:
             raise ModelError(
                 f"The feature {name!r} is {reprlib.repr(plain_name(value))}, but must be a finite "
                 f"number, of at most {LARGEST:g}."
             )
-        return float(value)
+        return number
 
     def _like(self, values: Mapping[str, Any]) -> Features:
         return self.declared({n: str if isinstance(v, str) else float for n, v in values.items()})

@@ -51,7 +51,7 @@ def read_history(
         table = frame_table(history, _columns(contexts))
     if "decision" in table:
         table = _rewarded(table)
-    (rewards,) = read_numbers(table, "reward")
+    (rewards,) = _numbers(table, "reward")
     fix = f"Give a number from {limits[0]:g} to {limits[1]:g}."
     table.complain((rewards < limits[0]) | (rewards > limits[1]), "reward", fix)
     positions = {spelling(arm, "An arm"): at for at, arm in enumerate(arms)}
@@ -67,7 +67,9 @@ def read_history(
     pulled = _numbered(table, "action", position)
     past = History(pulled, rewards, np.zeros(len(table), np.int64), {}, [], matrix)
     if isinstance(contexts, Discrete):
-        past = past._replace(rows=_numbered(table, STATE, lambda name: contexts.place(name)[0]))
+        past = past._replace(
+            rows=_numbered(table, STATE, lambda name: contexts.place(contexts.checked(name))[0])
+        )
     elif isinstance(contexts, Features) and matrix is None:
         _read_features(table, contexts, past)
     table.refuse_problems()
@@ -168,6 +170,13 @@ def _rewarded(table: Table) -> Table:
     return table
 
 
+def _numbers(table: Table, *titles: str) -> list[Floats]:
+    """True is 1, as it is in a single update."""
+    flags = [table.cells[title] for title in titles if table.cells[title].dtype == pl.Boolean]
+    table.cells = table.cells.with_columns(column.cast(pl.Float64) for column in flags)
+    return read_numbers(table, *titles)
+
+
 def _numbered(table: Table, title: str, number: Callable[[Any], int]) -> Integers:
     """The number of each cell's name. A name that `number` refuses is a problem in the table."""
     names, (positions,) = read_names(table, title)
@@ -189,9 +198,7 @@ def _read_features(table: Table, features: Features, past: History) -> None:
         kinds = {t.removeprefix(PREFIX): float if _is_numeric(table, t) else str for t in titles}
         vars(features).update(vars(Features.declared(kinds)))
     titles = [PREFIX + name for name in features.numbers]
-    flags = [title for title in titles if table.cells[title].dtype == pl.Boolean]
-    table.cells = table.cells.with_columns(pl.col(flags).cast(pl.Float64))
-    columns = zip(features.numbers.values(), titles, read_numbers(table, *titles), strict=True)
+    columns = zip(features.numbers.values(), titles, _numbers(table, *titles), strict=True)
     for column, title, numbers in columns:
         if len(numbers) and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
             table.complain(abs(numbers) > LARGEST, title, f"Give a number of at most {LARGEST:g}.")

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from bellmark.arrays import Floats
-from bellmark.bandits.batch import LANES, SUMS, TOTALS, Batch, play, shape_of, start_batch
+from bellmark.bandits.batch import LANES, SUMS, TOTALS, play, shape_of, start_batch
+from bellmark.bandits.calling import unchecked
 from bellmark.bandits.problems import Problem
 from bellmark.bandits.results import Comparison, Result, Study
 from bellmark.bandits.strategy import PerContext, Strategy, core_of, require_strategy
 from bellmark.errors import ModelError
 from bellmark.learning.rates import require_count, require_number
-from bellmark.threads import LARGEST_SHARE, spread
+from bellmark.threads import LARGEST_SHARE, SHARED_WORK, spread
 
 # Is told the share of the work that is done.
 Progress = Callable[[float], None]
@@ -71,7 +72,8 @@ class _Wave:
 
     def __init__(self, problem: Problem, strategy: Strategy, seeds: list[Any]) -> None:
         self.problem, self.strategy, self.seeds = problem, strategy, seeds
-        self.batches: dict[int, Batch] = {}
+        self.batches = {0: start_batch(problem, strategy, seeds[0])}
+        self.play = unchecked(play, self.batches[0], 0, np.empty((1, SUMS)))
 
     def advance(self, step: int, steps: int, step_work: int) -> Floats:
         count = len(self.seeds)
@@ -79,12 +81,14 @@ class _Wave:
 
         def play_some(start: int, stop: int) -> None:
             for number in range(start, stop):
-                if step == 0:
+                if number not in self.batches:
                     seeds = self.seeds[number]
                     self.batches[number] = start_batch(self.problem, self.strategy, seeds)
-                play(self.batches[number], step, sums[number])
+                self.play(self.batches[number], step, sums[number])
 
-        spread(play_some, count, count * steps * step_work)
+        # Work that is worth sharing goes out a batch at a time, so that no thread waits for long.
+        is_shared = count * steps * step_work >= SHARED_WORK
+        spread(play_some, count, is_shared * (count - 1) * LARGEST_SHARE)
         return sums.sum(axis=0)
 
 

@@ -10,8 +10,8 @@ from bellmark.arrays import Floats
 from bellmark.bandits.mind import Mind
 from bellmark.errors import ModelError
 
-# Squares of numbers up to this, and sums of them, stay finite.
-LARGEST = 1e50
+# Products of a few numbers up to this stay finite, and a float32 can be compared with it.
+LARGEST = 1e30
 CONFIDENCE = 0.95
 TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
 
