@@ -42,7 +42,7 @@ def race(*calls, rounds=5):
 
 
 def verdict(ratio, least):
-    return f"{ratio:.1f}x{' (miss)' * bool(ratio < least)}"
+    return f"{ratio:.{2 if ratio < 2.5 else 1}f}x{' (miss)' * bool(ratio < least)}"
 
 
 def numpy_testbed(name, arms, runs, steps):

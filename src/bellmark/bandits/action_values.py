@@ -9,13 +9,12 @@ from bellmark.arrays import Floats, frozen, signed
 from bellmark.bandits.mind import (
     NO_TOP,
     Desk,
+    Highest,
     Mind,
     Offer,
     Top,
-    pick_highest,
     ranking,
     scored,
-    weigh_highest,
 )
 from bellmark.bandits.strategy import LARGEST, Estimates, Knowledge
 from bellmark.bandits.tally import (
@@ -78,8 +77,8 @@ class ActionValues(Forgetting):
     def mind(self, knowledge: Knowledge) -> Mind:
         rule = exploring_rule(self.explore, _NO_POLICY)
         step_size = _AVERAGE if self.step_size is None else rate_of("", self.step_size)
-        kind = UpperBounds if rule.kind == UPPER_BOUND else Means
-        return kind(tally_of(knowledge, self.discount, self.initial), step_size, rule)
+        parts = tally_of(knowledge, self.discount, self.initial), step_size, rule
+        return Highest(UpperBounds(*parts)) if rule.kind == UPPER_BOUND else Means(*parts)
 
     def estimates(self, knowledge: Knowledge, row: int, features: Floats) -> Estimates:
         tally = tally_of(knowledge)
@@ -130,7 +129,7 @@ class UpperBounds(NamedTuple):
     step_size: Rate
     rule: Rule
 
-    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
+    def score_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
         visits, top = self.tally.totals[row][HELD], NO_TOP
         c = rate_at(self.rule.rate, moment.counts[STEPS], visits)
         # Runs that take turns mostly have the same width.
@@ -142,16 +141,6 @@ class UpperBounds(NamedTuple):
             top = scored(top, desk, place, cell[MEAN] + width * cell[DOUBT])
         return top
 
-    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        top = self.score_bounds(row, offer, desk, moment)
-        return pick_highest(top, desk, offer.offer_size(), moment)
-
-    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        weigh_highest(self.score_bounds(row, offer, desk, moment), desk, offer.offer_size())
-
-    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
-        pass
-
-    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
-        _move(self, row, offer.arm_at(place), reward)
-        renew_doubt(self.tally, row, offer.arm_at(place))
+    def learn_reward(self, row: int, arm: int, desk: Desk, reward: float) -> None:
+        _move(self, row, arm, reward)
+        renew_doubt(self.tally, row, arm)

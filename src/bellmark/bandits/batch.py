@@ -19,7 +19,7 @@ REWARD, REGRET, BEST, REWARD_SQUARED, REGRET_SQUARED, TOTAL_SQUARED = range(6)
 SUMS, TOTALS = 6, 3
 
 # Each part of a step waits for the one before, so this many runs take each part in turn.
-LANES = 32
+LANES = 64
 
 
 class Lanes(NamedTuple):

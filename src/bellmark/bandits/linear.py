@@ -10,14 +10,13 @@ from bellmark.arrays import Floats
 from bellmark.bandits.mind import (
     NO_TOP,
     Desk,
+    Drawing,
     Every,
+    Highest,
     Mind,
     Offer,
     Top,
-    pick_highest,
     scored,
-    weigh_by_drawing,
-    weigh_highest,
 )
 from bellmark.bandits.ridge import ROWS, Ridge, add_row, blank_ridge, noise_of, predict, ridge_of
 from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge, Strategy, require_flag
@@ -68,7 +67,7 @@ class LinUCB(LinearModels):
         require_number("c", self.c, 0, LARGEST)
 
     def mind(self, knowledge: Knowledge) -> Mind:
-        return LinearBounds(ridge_of(knowledge), float(self.c))
+        return Highest(LinearBounds(ridge_of(knowledge), float(self.c)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,7 +82,9 @@ class LinearThompson(LinearModels):
         require_sampling(self.noise, self.draws)
 
     def mind(self, knowledge: Knowledge) -> Mind:
-        return LinearPosteriors(ridge_of(knowledge), float(self.noise or 0), int(self.draws))
+        return Drawing(
+            LinearPosteriors(ridge_of(knowledge), float(self.noise or 0)), int(self.draws)
+        )
 
 
 def intercepts(strategy: Strategy) -> int:
@@ -112,25 +113,15 @@ class LinearBounds(NamedTuple):
     ridge: Ridge
     c: float
 
-    def score_bounds(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
+    def score_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> Top:
         _predict_boldly(self.ridge, row, offer, desk, self.c)
         top = NO_TOP
         for place in range(offer.offer_size()):
             top = scored(top, desk, place, desk.centres[place] + desk.spreads[place])
         return top
 
-    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        top = self.score_bounds(row, offer, desk, moment)
-        return pick_highest(top, desk, offer.offer_size(), moment)
-
-    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        weigh_highest(self.score_bounds(row, offer, desk, moment), desk, offer.offer_size())
-
-    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
-        pass
-
-    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
-        add_row(self.ridge, row, offer.arm_at(place), desk, reward)
+    def learn_reward(self, row: int, arm: int, desk: Desk, reward: float) -> None:
+        add_row(self.ridge, row, arm, desk, reward)
 
 
 @with_methods
@@ -140,7 +131,6 @@ class LinearPosteriors(NamedTuple):
     ridge: Ridge
     # 0 where it is estimated.
     noise: float
-    draws: int
 
     def find_posteriors(self, row: int, offer: Offer, desk: Desk) -> None:
         _predict_boldly(self.ridge, row, offer, desk, self.noise or noise_of(self.ridge, row))
@@ -148,17 +138,5 @@ class LinearPosteriors(NamedTuple):
     def draw_scores(self, desk: Desk, size: int, stream: Stream) -> Top:
         return draw_normals(desk, size, stream)
 
-    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        self.find_posteriors(row, offer, desk)
-        top = self.draw_scores(desk, offer.offer_size(), moment.stream)
-        return pick_highest(top, desk, offer.offer_size(), moment)
-
-    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        self.find_posteriors(row, offer, desk)
-        weigh_by_drawing(self, self.draws, desk, offer.offer_size(), moment)
-
-    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
-        pass
-
-    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
-        add_row(self.ridge, row, offer.arm_at(place), desk, reward)
+    def learn_reward(self, row: int, arm: int, desk: Desk, reward: float) -> None:
+        add_row(self.ridge, row, arm, desk, reward)

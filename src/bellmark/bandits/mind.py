@@ -132,26 +132,60 @@ def ranking(top: Top, desk: Desk, size: int, visits: float) -> Any:
 
 
 @inlined
-def pick_highest(top: Top, desk: Desk, size: int, moment: Any) -> int:
+def _any_highest(top: Top, desk: Desk, size: int, moment: Any) -> int:
     return signed(greedy(ranking(top, desk, size, 0.0), 0, moment))
 
 
-@inlined
-def weigh_highest(top: Top, desk: Desk, size: int) -> None:
-    highest, ties = top[0], 0
-    for place in range(size):
-        ties += desk.scores[place] == highest
-    for place in range(size):
-        desk.chances[place] = 1 / ties if desk.scores[place] == highest else 0.0
+@with_methods
+class Highest(NamedTuple):
+    """The mind that plays the highest of a model's `score_places`."""
+
+    model: Any
+
+    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
+        top = self.model.score_places(row, offer, desk, moment)
+        return _any_highest(top, desk, offer.offer_size(), moment)
+
+    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        highest, ties = self.model.score_places(row, offer, desk, moment)[0], 0
+        for place in range(offer.offer_size()):
+            ties += desk.scores[place] == highest
+        for place in range(offer.offer_size()):
+            desk.chances[place] = 1 / ties if desk.scores[place] == highest else 0.0
+
+    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
+        pass
+
+    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
+        self.model.learn_reward(row, offer.arm_at(place), desk, reward)
 
 
-@inlined
-def weigh_by_drawing(sampler: Any, draws: int, desk: Desk, size: int, moment: Any) -> None:
-    """Each place's share of the wins in so many draws. One of them at random is again a draw."""
-    for place in range(size):
-        desk.chances[place] = 0
-    for _ in range(draws):
-        top = sampler.draw_scores(desk, size, moment.stream)
-        desk.chances[pick_highest(top, desk, size, moment)] += 1
-    for place in range(size):
-        desk.chances[place] /= draws
+@with_methods
+class Drawing(NamedTuple):
+    """The mind that plays the highest of a model's `draw_scores`, after its `find_posteriors`."""
+
+    model: Any
+    draws: int
+
+    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
+        self.model.find_posteriors(row, offer, desk)
+        return self.draw_winner(desk, offer.offer_size(), moment)
+
+    def draw_winner(self, desk: Desk, size: int, moment: Any) -> int:
+        return _any_highest(self.model.draw_scores(desk, size, moment.stream), desk, size, moment)
+
+    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
+        """Each place's share of the wins. One of the draws at random is again a draw."""
+        self.model.find_posteriors(row, offer, desk)
+        for place in range(offer.offer_size()):
+            desk.chances[place] = 0
+        for _ in range(self.draws):
+            desk.chances[self.draw_winner(desk, offer.offer_size(), moment)] += 1
+        for place in range(offer.offer_size()):
+            desk.chances[place] /= self.draws
+
+    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
+        pass
+
+    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
+        self.model.learn_reward(row, offer.arm_at(place), desk, reward)

@@ -27,7 +27,9 @@ Streams = NDArray[np.uint64]
 class Problem(Described):
     @property
     def terms(self) -> Terms:
-        raise NotImplementedError
+        """A problem with no `noise` pays 1 or 0."""
+        noise = getattr(self, "noise", None)
+        return Terms(pays_one_or_nothing=noise is None, noise=float(noise or 0))
 
     @property
     def table(self) -> Floats:
@@ -97,10 +99,6 @@ class Testbed(Problem):
         require_number("mean", self.mean, -LARGEST, LARGEST)
 
     @property
-    def terms(self) -> Terms:
-        return Terms(noise=float(self.noise))
-
-    @property
     def table(self) -> Floats:
         return np.full((1, self.arms), float(self.mean))
 
@@ -136,10 +134,6 @@ class Gaussian(Problem):
         self._sizes("noise")
 
     @property
-    def terms(self) -> Terms:
-        return Terms(noise=float(self.noise))
-
-    @property
     def table(self) -> Floats:
         return np.array(self.means, ndmin=2)
 
@@ -160,10 +154,6 @@ class Bernoulli(Problem):
                 raise ModelError(f"arms is {self.arms}, but {count} have a chance. Leave it out.")
 
     @property
-    def terms(self) -> Terms:
-        return Terms(pays_one_or_nothing=True)
-
-    @property
     def table(self) -> Floats:
         return np.array(self.chances or [0.0] * (self.arms or 10), ndmin=2)
 
@@ -182,6 +172,9 @@ class _SlotMachine(Problem):
     def __post_init__(self) -> None:
         self._sizes("low", most=1)
         require_number("high", self.high, self.low, 1)
+
+    def _chances(self, heat: Floats) -> Floats:
+        return self.low + (self.high - self.low) * heat
 
 
 @dataclass(frozen=True, repr=False)
@@ -204,7 +197,7 @@ class TimeOfDay(_SlotMachine):
     def table(self) -> Floats:
         # A quarter past, so that no hour lies midway between two peaks.
         phase = (np.arange(HOURS)[:, None] + 0.25) / HOURS - np.arange(self.arms) / self.arms
-        return self.low + (self.high - self.low) * np.cos(math.pi * phase) ** 2
+        return self._chances(np.cos(math.pi * phase) ** 2)
 
 
 @dataclass(frozen=True, repr=False)
@@ -220,13 +213,9 @@ class ScreenColour(_SlotMachine):
         self._sizes("hint", most=1)
 
     @property
-    def terms(self) -> Terms:
-        return Terms(pays_one_or_nothing=True)
-
-    @property
     def table(self) -> Floats:
         is_hot = np.where(np.eye(self.arms), self.hint, (1 - self.hint) / (self.arms - 1))
-        return self.low + (self.high - self.low) * is_hot
+        return self._chances(is_hot)
 
     @property
     def contexts(self) -> list[Any]:
@@ -245,10 +234,6 @@ class LinearContexts(Problem):
         self._count("arms")
         self._count("features", MOST_FEATURES)
         self._sizes("noise")
-
-    @property
-    def terms(self) -> Terms:
-        return Terms(noise=float(self.noise))
 
     @property
     def table(self) -> Floats:

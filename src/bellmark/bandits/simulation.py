@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bellmark.arrays import Floats
-from bellmark.bandits.batch import LANES, SUMS, TOTALS, play, shape_of, start_batch
+from bellmark.bandits.batch import SUMS, TOTALS, play, shape_of, start_batch
 from bellmark.bandits.calling import unchecked
 from bellmark.bandits.problems import Problem
 from bellmark.bandits.results import Comparison, Result, Study
@@ -22,7 +22,7 @@ Progress = Callable[[float], None]
 
 # The runs are divided without regard to the cores, so that their number cannot change a sum.
 BATCHES_AT_ONCE = 16
-MOST_BATCH_RUNS = 256
+LEAST_BATCH_RUNS, MOST_BATCH_RUNS = 16, 256
 MOST_BATCH_BYTES = 2**23
 MOST_CALL_STEPS = 2**14
 MOST_RUNS = MOST_STEPS = 10**9
@@ -46,7 +46,9 @@ def simulate(
     rows, arms, features = shape_of(problem, strategy)
     run_bytes = sum(part.nbytes for part in core_of(strategy).blank(rows, arms, features).values())
     # Few runs still share out among two threads, but are quicker side by side than one by one.
-    size = max(math.ceil(runs / BATCHES_AT_ONCE), 1 if features else min(runs // 2, LANES // 2))
+    size = max(
+        math.ceil(runs / BATCHES_AT_ONCE), 1 if features else min(runs // 2, LEAST_BATCH_RUNS)
+    )
     size = max(1, min(size, MOST_BATCH_RUNS, MOST_BATCH_BYTES // run_bytes))
     step_work = size * (10 + arms * (2 + problem.feature_count + features**2 // 2))
     stride = max(1, min(LARGEST_SHARE // step_work, MOST_CALL_STEPS))

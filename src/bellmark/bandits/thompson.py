@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.special import betaincinv, ndtri
@@ -11,12 +11,11 @@ from bellmark.arrays import Floats
 from bellmark.bandits.mind import (
     NO_TOP,
     Desk,
+    Drawing,
     Mind,
     Offer,
     Top,
-    pick_highest,
     scored,
-    weigh_by_drawing,
 )
 from bellmark.bandits.sampling import beta_odds, normal
 from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge
@@ -90,9 +89,8 @@ class Thompson(Forgetting):
 
     def mind(self, knowledge: Knowledge) -> Mind:
         tally = tally_of(knowledge, self.discount, *self._prior)
-        return Posteriors(
-            tally, self.rewards == "bernoulli", float(self.noise or 0), int(self.draws)
-        )
+        posteriors = Posteriors(tally, self.rewards == "bernoulli", float(self.noise or 0))
+        return Drawing(posteriors, int(self.draws))
 
     def estimates(self, knowledge: Knowledge, row: int, features: Floats) -> Estimates:
         tally = tally_of(knowledge, self.discount, *self._prior)
@@ -128,7 +126,6 @@ class Posteriors(NamedTuple):
     is_bernoulli: bool
     # 0 where it is estimated.
     noise: float
-    draws: int
 
     def find_posteriors(self, row: int, offer: Offer, desk: Desk) -> None:
         """A beta's successes and failures take the place of a centre and a spread."""
@@ -157,18 +154,6 @@ class Posteriors(NamedTuple):
             top = scored(top, desk, place, odds)
         return top
 
-    def pick_place(self, row: int, offer: Offer, desk: Desk, moment: Any) -> int:
-        self.find_posteriors(row, offer, desk)
-        top = self.draw_scores(desk, offer.offer_size(), moment.stream)
-        return pick_highest(top, desk, offer.offer_size(), moment)
-
-    def weigh_places(self, row: int, offer: Offer, desk: Desk, moment: Any) -> None:
-        self.find_posteriors(row, offer, desk)
-        weigh_by_drawing(self, self.draws, desk, offer.offer_size(), moment)
-
-    def recall_offer(self, row: int, offer: Offer, desk: Desk) -> None:
-        pass
-
-    def take_reward(self, row: int, offer: Offer, desk: Desk, place: int, reward: float) -> None:
-        count_reward(self.tally, row, offer.arm_at(place), reward, -1.0)
-        renew_doubt(self.tally, row, offer.arm_at(place))
+    def learn_reward(self, row: int, arm: int, desk: Desk, reward: float) -> None:
+        count_reward(self.tally, row, arm, reward, -1.0)
+        renew_doubt(self.tally, row, arm)
