@@ -1,3 +1,4 @@
+from . import bandits as bandits
 from . import worlds as worlds
 from .errors import BellmarkError as BellmarkError
 from .errors import Diverged as Diverged

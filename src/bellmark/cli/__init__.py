@@ -8,6 +8,7 @@ lazy from importlib.metadata import version
 
 import typer
 
+from bellmark.cli.bandit import bandit
 from bellmark.cli.check import check
 from bellmark.cli.convert import convert
 from bellmark.cli.evaluate import evaluate
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, explain, learn, check, convert, worlds:
+for command in solve, evaluate, explain, learn, bandit, check, convert, worlds:
     app.command()(reporting_errors(command))
 
 

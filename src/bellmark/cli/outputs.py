@@ -89,7 +89,7 @@ class Destination:
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
         self.draw(result)
 
-    def draw(self, result: Evaluation | bm.Run) -> None:
+    def draw(self, result: Evaluation | bm.Run | bm.bandits.Comparison | bm.bandits.Study) -> None:
         if self.plot is not None:
             with progress("Drawing"):
                 bm.plot(result, self.plot)

@@ -70,9 +70,13 @@ def rule_of(behaviour: Any, stage: Stage) -> Rule:
     """The rule for a way of exploring, or for a fixed policy."""
     if not isinstance(behaviour, Exploration):
         return Rule(FIXED, rate_of("", 0.0), stage.first_pair, stage.weights(behaviour))
-    (schedule,) = vars(behaviour).values()
-    kind = {EpsilonGreedy: EPSILON_GREEDY, Softmax: SOFTMAX, UCB: UPPER_BOUND}[type(behaviour)]
-    return Rule(kind, rate_of("", schedule), stage.first_pair, frozen(np.empty(0)))
+    return exploring_rule(behaviour, stage.first_pair)
+
+
+def exploring_rule(explore: Exploration, first_pair: Indices) -> Rule:
+    (schedule,) = vars(explore).values()
+    kind = {EpsilonGreedy: EPSILON_GREEDY, Softmax: SOFTMAX, UCB: UPPER_BOUND}[type(explore)]
+    return Rule(kind, rate_of("", schedule), first_pair, frozen(np.empty(0)))
 
 
 @inlined
@@ -86,9 +90,7 @@ def choose(rule: Rule, q: Values, state: int, trial: Trial) -> int:
         first = signed(rule.first_pair[state])
         return by_weight(stream, rule.weights, first, signed(rule.first_pair[state + 1]) - first)
     if rule.kind == UPPER_BOUND:
-        # A tiny bonus still puts untried actions first.
-        bonus = max(strength**2 * math.log(max(_visits(q, state), 1)), 1e-300)
-        return _any_best(q, state, bonus, stream)
+        return _any_best(q, state, bound_width(strength, _visits(q, state)), stream)
     left, chosen = uniform(stream) * _total_weight(q, state, strength), 0
     for action in range(q.action_count(state)):
         weight = _weight(q, state, action, strength)
@@ -104,6 +106,18 @@ def greedy(q: Values, state: int, trial: Trial) -> int:
 
 
 @inlined
+def bound_width(c: float, visits: float) -> float:
+    """UCB adds this times an action's `doubt` to its value. `visits` are the state's."""
+    # A tiny width still puts untried actions first.
+    return max(c * math.sqrt(math.log(max(visits, 1))), 1e-150)
+
+
+@inlined
+def doubt(visits: float) -> float:
+    return 1 / math.sqrt(visits) if visits else np.inf
+
+
+@inlined
 def chance_of(rule: Rule, q: Values, state: int, action: int, trial: Trial) -> float:
     """The probability of a choice. UCB has none, and counts as greedy."""
     if rule.kind == FIXED:
@@ -113,6 +127,16 @@ def chance_of(rule: Rule, q: Values, state: int, action: int, trial: Trial) -> f
         return _weight(q, state, action, strength) / _total_weight(q, state, strength)
     share = _weight(q, state, action, 0.0) / _total_weight(q, state, 0.0)
     return (1 - strength) * share + strength / q.action_count(state)
+
+
+@inlined
+def fill_chances(rule: Rule, q: Values, state: int, trial: Trial, chances: Floats) -> None:
+    """`chance_of` for every action at once, under epsilon-greedy or softmax."""
+    strength, count = _strength(rule, q, state, trial), q.action_count(state)
+    temperature, epsilon = (strength, 0.0) if rule.kind == SOFTMAX else (0.0, strength)
+    scale = (1 - epsilon) / _total_weight(q, state, temperature)
+    for action in range(count):
+        chances[action] = scale * _weight(q, state, action, temperature) + epsilon / count
 
 
 @inlined
@@ -143,13 +167,12 @@ def _visits(q: Values, state: int) -> int:
 
 
 @inlined
-def _any_best(q: Values, state: int, bonus: float, stream: Stream) -> int:
+def _any_best(q: Values, state: int, width: float, stream: Stream) -> int:
     highest, chosen, ties = -np.inf, 0, 0
     for action in range(q.action_count(state)):
         score = q.value_of(state, action)
-        if bonus:
-            visits = q.visit_count(state, action)
-            score = score + math.sqrt(bonus / visits) if visits else np.inf
+        if width:
+            score += width * doubt(q.visit_count(state, action))
         if score > highest:
             highest, chosen, ties = score, action, 1
         elif score == highest:

@@ -6,11 +6,13 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from bellmark import bandits
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike, format_of, replacing, require_writable
 from bellmark.learning.run import Run
 from bellmark.model.policy import Policy
 from bellmark.planning.solution import Evaluation
+from bellmark.show.bandit_plots import draw_bandits
 from bellmark.show.curves import draw_curves
 from bellmark.show.state_plots import draw_states
 from bellmark.show.text import label
@@ -20,12 +22,13 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 _PLAIN_TEXT: Any = {"text.parse_math": False, "text.usetex": False}
 
 Runs = Run | Sequence[Run] | Mapping[str, Run]
+type Bandits = bandits.Agent | bandits.Result | bandits.Comparison | bandits.Study
 
 
-def plot(result: Runs | Evaluation | Policy, path: PathLike | None = None) -> Figure:
+def plot(result: Runs | Evaluation | Policy | Bandits, path: PathLike | None = None) -> Figure:
     """Learning curves for a run, or a list or {name: run}; values and actions for anything solved.
 
-    With `path`, the figure is also written as png, svg or pdf.
+    Bandits' results and agents are drawn too. With `path`, it is also written as png, svg or pdf.
     """
     if path is not None:
         require_writable(path, PLOT_FORMATS)
@@ -33,7 +36,7 @@ def plot(result: Runs | Evaluation | Policy, path: PathLike | None = None) -> Fi
         figure = Figure(layout="constrained")
         if isinstance(result, Evaluation | Policy):
             draw_states(figure, result)
-        else:
+        elif not draw_bandits(figure, result):
             draw_curves(figure, _named_runs(result))
     if path is not None:
         with replacing(path) as file:

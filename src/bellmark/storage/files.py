@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bellmark.bandits.agent import Agent
 from bellmark.errors import ModelError
 from bellmark.formats.archive import opened, require
 from bellmark.formats.files import PathLike, format_of, replacing, require_writable
@@ -15,24 +16,27 @@ from bellmark.learning.fitted_policy import FittedPolicy
 from bellmark.learning.run import Run
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
+from bellmark.storage.agents import agent_record, restore_agent
 from bellmark.storage.encoding import Decoder, Encoder
 from bellmark.storage.runs import restore_run, run_record
 
 # It must rise whenever a learner's arrays change their meaning, since kernels trust them.
 VERSION = 1
-RUN, POLICY = "bellmark.run", "bellmark.policy"
+RUN, POLICY, AGENT = "bellmark.run", "bellmark.policy", "bellmark.agent"
 
 
-def save(thing: Run | Mapping[Any, Any] | FittedPolicy, path: PathLike) -> None:
-    """Store a run or a policy, with its model if it has one, whole or not at all. No pickle."""
-    if not isinstance(thing, Run | Mapping | FittedPolicy):
+def save(thing: Run | Mapping[Any, Any] | FittedPolicy | Agent, path: PathLike) -> None:
+    """Store a run, a policy or an agent, with any model it has, whole or not at all. No pickle."""
+    if not isinstance(thing, Run | Mapping | FittedPolicy | Agent):
         raise ModelError(
-            f"Give save a run or a policy, not a {type(thing).__name__}. A solution has its "
-            "`policy`, and a model is stored by `write`."
+            f"Give save a run or a policy, or an agent, not a {type(thing).__name__}. A solution "
+            "has its `policy`, and a model is stored by `write`."
         )
     require_writable(path, [format_of(path)])
     encoder = Encoder()
     kind, content = (RUN, run_record(thing)) if isinstance(thing, Run) else (POLICY, thing)
+    if isinstance(thing, Agent):
+        kind, content = AGENT, agent_record(thing)
     header = {"format": kind, "version": VERSION, "content": encoder.encode(content)}
     arrays = encoder.arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     with replacing(path) as file:
@@ -48,12 +52,14 @@ def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
         header = json.loads(archive.array("header", np.uint8).tobytes())
         if header["format"] == "bellmark.mdp":
             raise ModelError(f"{path} holds a model, not a run or a policy. Open it with `read`.")
-        require(header["format"] in (RUN, POLICY), f"it holds a {header['format']!r}")
+        require(header["format"] in (RUN, POLICY, AGENT), f"it holds a {header['format']!r}")
         archive.require_version(header["version"], VERSION)
         arrays = {key: archive.array(key) for key in archive.keys - {"checksum"}}
         is_whole = np.array_equal(archive.array("checksum", np.uint8), _checksum(arrays))
         require(is_whole, "its content does not match its checksum")
         content = Decoder(archive, arrays, world, features).decode(header["content"])
+        if header["format"] == AGENT:
+            return restore_agent(content)
     if header["format"] == RUN:
         return restore_run(content, world, path)
     if isinstance(world, MDP) and isinstance(content, Mapping):
