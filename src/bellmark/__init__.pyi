@@ -5,6 +5,8 @@ from .errors import Diverged as Diverged
 from .errors import LossyWrite as LossyWrite
 from .errors import ModelError as ModelError
 from .errors import NotConverged as NotConverged
+from .experiments.compare import compare as compare
+from .experiments.sweep import Sweep as Sweep
 from .formats.environments import from_gymnasium as from_gymnasium
 from .formats.model_table import from_frame as from_frame
 from .formats.models import read as read

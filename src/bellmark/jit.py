@@ -20,7 +20,7 @@ _LOWER_PACKAGES = {"model", "planning", "formats"}
 
 
 @functools.cache
-def _digest(package: str) -> str:
+def source_digest(package: str) -> str:
     """Of the sources that a kernel in this package may call."""
     root = Path(__file__).parent
     sources = set(root.rglob("*.py"))
@@ -39,7 +39,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba's cache misses a change to a callee in another file, so the key covers those too.
     package = function.__module__.removeprefix("bellmark.").partition(".")[0]
-    function.__qualname__ += f"_{_digest(package)}"
+    function.__qualname__ += f"_{source_digest(package)}"
     compiled = numba.njit(function, nogil=True, **(_OPTIONS | options))
     # With no writable folder for the cache, each process compiles for itself.
     with contextlib.suppress(RuntimeError):

@@ -66,7 +66,8 @@ def softened(policy, epsilon=0.4):
     ],
 )
 def test_off_policy_control_finds_the_optimal_values(learner, minimize):
-    world = scattered(minimize)
+    # Importance ratios have a finite variance only where episodes end faster than they grow.
+    world = scattered(minimize, 0.75 if isinstance(learner, bm.OffPolicyMonteCarlo) else 0.25)
     run = bm.learn(world, learner, DISCOUNTED, steps=1_000_000, checkpoints=1)
     assert_allclose(run.q[0], action_values(bm.solve(world, DISCOUNTED)), atol=0.05)
     assert run.gap.tolist() == [[0]]
@@ -88,6 +89,11 @@ def test_on_policy_control_finds_the_values_of_its_exploring_policy(learner, min
     followed = bm.evaluate(world, softened(run.policies[0]), DISCOUNTED)
     assert_allclose(run.q[0], action_values(followed), atol=0.05)
     assert np.abs(run.q[0] - action_values(run.exact)).max() > 0.2
+
+
+def test_off_policy_monte_carlo_is_not_held_up_by_its_initial_values():
+    run = bm.learn(bm.worlds.corner_grid(), bm.OffPolicyMonteCarlo(), bm.Total(), steps=3e6, runs=3)
+    assert run.gap[:, -1].tolist() == [0] * 3
 
 
 def test_expected_sarsa_finds_the_values_of_its_softmax_policy():

@@ -194,7 +194,7 @@ def test_off_policy_control_follows_section_5_7():
         for pair, total in zip(episode[::-1], returns_of(episode, q.max(1))[::-1], strict=True):
             masses[pair] += weight
             q[pair] += weight / masses[pair] * (total - q[pair])
-            if pair[1] != q[pair[0]].argmax():
+            if pair[1] != np.where(masses > 0, q, -np.inf)[pair[0]].argmax():
                 break
             weight /= 0.25
         assert_allclose(run.q[0], q.ravel(), atol=1e-12)

@@ -38,11 +38,22 @@ def simulate(
     progress: Progress | None = None,
 ) -> Result:
     """Play independent runs of so many steps. Memory grows with their sum, not their product."""
+    numbers = range(require_count("runs", runs, 1, MOST_RUNS))
+    return simulate_runs(problem, strategy, steps, numbers, seed, progress)
+
+
+def simulate_runs(
+    problem: Problem,
+    strategy: Strategy,
+    steps: int,
+    numbers: range,
+    seed: int,
+    progress: Progress | None,
+) -> Result:
     _require_fit(problem, strategy)
-    steps, runs = require_count("steps", steps, 1), require_count("runs", runs, 1)
-    require_number("steps", steps, 1, MOST_STEPS)
-    require_number("runs", runs, 1, MOST_RUNS)
-    seeds = np.random.PCG64(require_count("seed", seed, 0)).random_raw((runs, 2))
+    steps, runs = require_count("steps", steps, 1, MOST_STEPS), len(numbers)
+    words = np.random.PCG64(require_count("seed", seed, 0)).advance(2 * numbers.start)
+    seeds = words.random_raw((runs, 2))
     rows, arms, features = shape_of(problem, strategy)
     run_bytes = sum(part.nbytes for part in core_of(strategy).blank(rows, arms, features).values())
     # Few runs still share out among two threads, but are quicker side by side than one by one.

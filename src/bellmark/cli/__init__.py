@@ -10,6 +10,7 @@ import typer
 
 from bellmark.cli.bandit import bandit
 from bellmark.cli.check import check
+from bellmark.cli.compare import compare
 from bellmark.cli.convert import convert
 from bellmark.cli.evaluate import evaluate
 from bellmark.cli.explain import explain
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, explain, learn, bandit, check, convert, worlds:
+for command in solve, evaluate, explain, learn, compare, bandit, check, convert, worlds:
     app.command()(reporting_errors(command))
 
 

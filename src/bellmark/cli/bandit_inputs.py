@@ -41,9 +41,9 @@ def read_arguments(words: list[str]) -> tuple[Problem, dict[str, Any], bool]:
     problems = [word for word in words if _name_of(word) in PROBLEMS]
     if len(problems) > 1:
         raise ModelError(f"{problems[0]} and {problems[1]} are both problems. Give one.")
-    problem = _problem_from(problems[0] if problems else "testbed")
+    problem = problem_from(problems[0] if problems else "testbed")
     words = [word for word in words if word not in problems] or _usual_strategies(problem)
-    strategies = dict(map(_strategy_from, words))
+    strategies = dict(map(strategy_from, words))
     if len(strategies) < len(words):
         raise ModelError(
             "A strategy is given twice. Keep one, or put a study's values in one list."
@@ -88,8 +88,10 @@ def _typed_settings(word: str, allowed: list[str]) -> dict[str, str]:
     return typed
 
 
-def _problem_from(word: str) -> Problem:
-    kind = PROBLEMS[name := _name_of(word)]
+def problem_from(word: str) -> Problem:
+    if (name := _name_of(word)) not in PROBLEMS:
+        raise ModelError(f"There is no problem {name!r}.{did_you_mean(name, [*PROBLEMS])}")
+    kind = PROBLEMS[name]
     typed = _typed_settings(word, [each.name for each in fields(kind)])
     for each in fields(kind):
         if each.default is MISSING and each.name not in typed:
@@ -101,18 +103,21 @@ def _problem_from(word: str) -> Problem:
     return problem
 
 
-def _strategy_from(word: str) -> tuple[str, Strategy | dict[float, Strategy]]:
-    """With its title, in which a studied setting has no values."""
-    full_name = _name_of(word)
-    if (name := full_name.removeprefix(PER_CONTEXT)) not in STRATEGIES:
+def settings_of(word: str) -> list[str]:
+    if (name := _name_of(word).removeprefix(PER_CONTEXT)) not in STRATEGIES:
         raise ModelError(
             f"{word.partition(':')[0]!r} is neither a problem nor a strategy."
             f"{did_you_mean(name, [*PROBLEMS, *STRATEGIES])} `bellmark bandit --help` lists them."
         )
     rule = RULES.get(name)
     allowed = [*vars(rule)] if rule and name != "greedy" else []
-    allowed += [each.name for each in fields(STRATEGIES[name]) if each.name != "explore"]
-    typed = _typed_settings(word, allowed)
+    return allowed + [each.name for each in fields(STRATEGIES[name]) if each.name != "explore"]
+
+
+def strategy_from(word: str) -> tuple[str, Strategy | dict[float, Strategy]]:
+    """With its title, in which a studied setting has no values."""
+    typed, full_name = _typed_settings(word, settings_of(word)), _name_of(word)
+    rule = RULES.get(name := full_name.removeprefix(PER_CONTEXT))
     settings = {setting: _value_from(setting, text) for setting, text in typed.items()}
 
     def build(**given: Any) -> Strategy:

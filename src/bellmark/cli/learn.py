@@ -146,7 +146,7 @@ def learn(
             raise bm.ModelError(f"A resumed run keeps its settings. Leave out {option(fixed[0])}.")
         run = bm.load(resume, model and load_world(model, live), load_features(features))
         if not isinstance(run, bm.Run):
-            raise bm.ModelError(f"{resume} holds a policy. Give --resume a file from --save.")
+            raise bm.ModelError(f"{resume} holds no run. Give --resume a file from --save.")
         destination.require_policy(run.policy, run.learner, run.mdp is not None)
         with learning() as progress:
             run = bm.resume(run, **budget, checkpoints=checkpoints, progress=progress)
@@ -163,6 +163,10 @@ def learn(
         method = learner_from(learner or "q-learning", settings, policy is not None)
         destination.require_policy(policy, method.suited_to(world), isinstance(world, bm.MDP))
         course |= {"policy": policy and load_policy(policy, world, normalize), "minimize": minimize}
+        if not isinstance(world, bm.MDP):
+            destination.require_storable(
+                lambda: bm.learn(world, method, criterion, steps=2, **course)
+            )
         with learning() as progress:
             course |= {"checkpoints": checkpoints, "progress": progress}
             run = bm.learn(world, method, criterion, **budget, **course)

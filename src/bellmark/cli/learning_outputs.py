@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from bellmark.model.names import Names, collect_names
 from bellmark.model.policy import Policy
 from bellmark.show.grids import arrow_cells, arrow_lines
 from bellmark.show.runs import checkpoint_table, run_summary
+from bellmark.storage.encoding import Encoder
+from bellmark.storage.runs import run_record
 lazy from bellmark.formats.tables import write_table
 lazy from bellmark.model.frames import name_column
 
@@ -70,6 +72,11 @@ class RunDestination:
         is_listed = has_model or isinstance(learner.holder, bm.Tabular)
         if not is_listed and format_of(self.policy) != SAVED_FORMAT:
             raise ModelError(f"This policy has no table of states. Write it as {SAVED_FORMAT}.")
+
+    def require_storable(self, begin: Callable[[], Run]) -> None:
+        """States that no file can hold are refused now, and not after the learning."""
+        if self.save or (self.policy and format_of(self.policy) == SAVED_FORMAT):
+            Encoder().encode(run_record(begin()))
 
     def send(self, run: Run) -> None:
         """The files come first, so that a closed pipe loses nothing that was learned."""

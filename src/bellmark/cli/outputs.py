@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 lazy import polars as pl
 
@@ -89,7 +90,7 @@ class Destination:
             note("These rows are for step 0 only. Add --all-steps for the whole policy.")
         self.draw(result)
 
-    def draw(self, result: Evaluation | bm.Run | bm.bandits.Comparison | bm.bandits.Study) -> None:
+    def draw(self, result: Any) -> None:
         if self.plot is not None:
             with progress("Drawing"):
                 bm.plot(result, self.plot)

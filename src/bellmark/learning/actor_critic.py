@@ -1,8 +1,8 @@
 """Actor-critic, one-step and with eligibility traces (Sutton and Barto, section 13.5)."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from bellmark.learning.approximators import Features, Network, Tabular, Tiles
 from bellmark.learning.credit import FAINTEST_TRACE, MOST_TRACES
 from bellmark.learning.episodes import Trial, running
 from bellmark.learning.lanes import Move, next_move, signal, soften
-from bellmark.learning.learner import Plan, Setting
+from bellmark.learning.learner import AUTO, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.policy_gradient import (
     PolicyGradient,
@@ -41,7 +41,7 @@ class ActorCritic(PolicyGradient):
     defaults: ClassVar[dict[type, dict[str, Any]]] = {
         Tabular: {
             "step_size": 0.02,
-            "critic_step_size": ByVisits(100),
+            "critic_step_size": ByVisits(1000, start=0.1),
             "entropy": Exponential(0.07, 0, 1e6),
         },
         Tiles: {"step_size": 0.1, "critic_step_size": 0.1, "entropy": 0.0},
@@ -52,6 +52,16 @@ class ActorCritic(PolicyGradient):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_number("trace_decay", self.trace_decay, 0, 1)
+
+    def suited_to(self, world: Any) -> Self:
+        """Traces add up, so the default step sizes shrink as they lengthen."""
+        suited, share, shrunk = super().suited_to(world), max(1 - self.trace_decay, 0.01), {}
+        for name in "step_size", "critic_step_size":
+            if getattr(self, name) is AUTO:
+                rate = getattr(suited, name)
+                is_plain = isinstance(rate, float)
+                shrunk[name] = share * rate if is_plain else replace(rate, start=share * rate.start)
+        return replace(suited, **shrunk)
 
     def reach(self, lanes: int) -> int:
         return lanes * (MOST_TRACES if self.trace_decay else 1)

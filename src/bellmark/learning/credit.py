@@ -6,6 +6,7 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.jit import inlined, with_methods
+from bellmark.learning.discounting import Discount
 from bellmark.learning.episodes import Counts, Step
 from bellmark.learning.table import Values, move
 
@@ -15,7 +16,7 @@ MOST_TRACES = 1024
 
 
 class Objective(NamedTuple):
-    discount: float
+    discount: Discount
     # The differential forms learn a gain, the one number here, at this multiple of the step size.
     gain: Floats
     gain_step: float
@@ -46,7 +47,10 @@ class OneStep(NamedTuple):
     objective: Objective
 
     def assign(self, q: Values, state: int, action: int, step: Step, future: float) -> None:
-        target = net_reward(self.objective, step.reward) + self.objective.discount * future
+        target = (
+            net_reward(self.objective, step.reward)
+            + self.objective.discount.after(step.reward) * future
+        )
         learn_from(self.objective, q, state, action, target)
 
     def cut_if_exploring(self, q: Values, state: int, action: int) -> None:
@@ -78,7 +82,7 @@ class Steps(NamedTuple):
             target = future
             for at in range(self.held[0] - 1, -1, -1):
                 reward = net_reward(self.objective, self.rewards[at])
-                target = reward + self.objective.discount * target
+                target = reward + self.objective.discount.after(self.rewards[at]) * target
             learn_from(self.objective, q, self.states[0], self.actions[0], target)
             self.held[0] -= 1
             for at in range(self.held[0]):
@@ -100,8 +104,8 @@ class Traces(NamedTuple):
 
     def assign(self, q: Values, state: int, action: int, step: Step, future: float) -> None:
         objective, kept, own = self.objective, 0, 1.0
-        target = net_reward(objective, step.reward) + objective.discount * future
-        error, fading = target - q.value_of(state, action), objective.discount * self.decay
+        target = net_reward(objective, step.reward) + objective.discount.after(step.reward) * future
+        error, fading = target - q.value_of(state, action), objective.discount.usual * self.decay
         for at in range(np.int64(self.held[0] == len(self.states)), self.held[0]):
             earlier, taken, trace = self.states[at], self.actions[at], fading * self.traces[at]
             if earlier == state and taken == action:

@@ -8,6 +8,7 @@ from bellmark.learning.episodes import Step, Trial, act, current_state, running
 from bellmark.learning.exploration import EpsilonGreedy, Exploration, Rule, choose, greedy, rule_of
 from bellmark.learning.learner import Differential, Plan, Setting
 from bellmark.learning.memory import Memory
+from bellmark.learning.rates import ByVisits, Schedule
 from bellmark.learning.stages.stage import World
 from bellmark.learning.table import Values
 from bellmark.model.chance import uniform
@@ -17,6 +18,8 @@ from bellmark.model.chance import uniform
 class DoubleQLearning(Differential):
     """One of two estimates picks the next action, and the other values it. Their mean acts."""
 
+    # Large first steps can leave an action so undervalued that it is never tried enough again.
+    step_size: Schedule = ByVisits(1000, start=0.1)
     explore: Exploration = EpsilonGreedy(0.1)
 
     def plan(self, memory: Memory, setting: Setting) -> Plan:
@@ -59,5 +62,5 @@ def _update(
     trial: Trial,
 ) -> None:
     future = 0.0 if step.terminated else other.value_of(step.state, greedy(own, step.state, trial))
-    target = net_reward(objective, step.reward) + objective.discount * future
+    target = net_reward(objective, step.reward) + objective.discount.after(step.reward) * future
     learn_from(objective, own, state, action, target)

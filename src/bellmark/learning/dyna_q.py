@@ -8,6 +8,7 @@ import numpy as np
 
 from bellmark.arrays import Flags
 from bellmark.jit import inlined, kernel
+from bellmark.learning.discounting import Discount
 from bellmark.learning.episodes import STEPS, Counts, Trial, act, current_state, running
 from bellmark.learning.experience import Experience, has_room, remember, sampled_future
 from bellmark.learning.exploration import EpsilonGreedy, Exploration, Rule, choose, rule_of
@@ -47,7 +48,7 @@ class DynaQ(Learner):
         )
         q, explore = self.table(memory, setting), rule_of(self.explore, memory.stage)
         model = Experience.of(memory, forgets=self.bonus > 0)
-        return Plan(dyna_q, (q, explore, model, replay, setting.discount))
+        return Plan(dyna_q, (q, explore, model, replay, setting.discounts))
 
 
 class Replay(NamedTuple):
@@ -67,14 +68,14 @@ def dyna_q(
     explore: Rule,
     model: Experience,
     replay: Replay,
-    discount: float,
+    discount: Discount,
 ) -> None:
     while running(world, trial) and has_room(model):
         state = current_state(world, trial)
         action = choose(explore, q, state, trial)
         step = act(world, trial, state, action)
         future = 0.0 if step.terminated else q.best_value(step.state)
-        move(q, state, action, step.reward + discount * future)
+        move(q, state, action, step.reward + discount.after(step.reward) * future)
         remember(model, q, state, action, step)
         replay.last_tried[q.pair_of(state, action)] = trial.counts[STEPS]
         if not replay.is_visited[state]:
@@ -85,7 +86,7 @@ def dyna_q(
 
 
 @inlined
-def _plan(trial: Trial, q: Table, model: Experience, replay: Replay, discount: float) -> None:
+def _plan(trial: Trial, q: Table, model: Experience, replay: Replay, discount: Discount) -> None:
     stream = trial.stream
     state = replay.visited[below(stream, replay.visited_count[0])]
     action = below(stream, q.action_count(state))
@@ -95,5 +96,6 @@ def _plan(trial: Trial, q: Table, model: Experience, replay: Replay, discount: f
     # Dyna-Q+ takes an action that was never tried to stay put, for nothing.
     future = sampled_future(model, q, pair, stream) if model.times[pair] else q.best_value(state)
     bonus = replay.bonus * math.sqrt(trial.counts[STEPS] - replay.last_tried[pair])
-    error = model.reward[pair] + bonus + discount * future - q.value_of(state, action)
+    target = model.reward[pair] + bonus + discount.after(model.reward[pair]) * future
+    error = target - q.value_of(state, action)
     q.shift(state, action, q.step_size_at(state, action) * error)

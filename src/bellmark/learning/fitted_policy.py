@@ -14,6 +14,7 @@ from bellmark.learning.functions.fitted import tabulate
 from bellmark.learning.functions.function import Batch, Function, Layout
 from bellmark.learning.stages.staging import require_world
 from bellmark.learning.stages.view import Inputs, View, view_of
+from bellmark.learning.table_policy import on_offer
 from bellmark.model.function_errors import brief
 from bellmark.model.names import listing
 
@@ -56,9 +57,11 @@ class FittedPolicy:
 
     choice = probabilities
 
-    def act(self, observation: Any, actions: Sequence[Any] | None = None) -> Any:
-        """The greedy action."""
-        chances = self.probabilities(observation, actions)
+    def act(
+        self, observation: Any, actions: Sequence[Any] | None = None, *, mask: Any = None
+    ) -> Any:
+        """The greedy action: of all, of `actions`, or of those that a `mask` marks."""
+        chances = self.probabilities(observation, on_offer(actions, mask, self.view.all_actions))
         return max(chances, key=chances.__getitem__)
 
     def on(self, world: Any) -> FittedPolicy:

@@ -10,6 +10,7 @@ import numpy as np
 from bellmark.errors import ModelError
 from bellmark.learning.approximators import Approximator, Features, Network, Tabular, Tiles
 from bellmark.learning.credit import MOST_TRACES, Objective, OneStep, Steps, Traces
+from bellmark.learning.discounting import IDLE_DISCOUNT, Discount
 from bellmark.learning.exploration import (
     UCB,
     EpsilonGreedy,
@@ -42,6 +43,12 @@ class Setting(NamedTuple):
     sign: float
     # The policy to predict, or None for control.
     policy: Any
+    # Whether a greedy policy might wait for ever, for nothing, with no discount to hurry it.
+    may_idle: bool
+
+    @property
+    def discounts(self) -> Discount:
+        return Discount(self.discount, IDLE_DISCOUNT if self.may_idle else self.discount)
 
 
 class Plan(NamedTuple):
@@ -112,11 +119,15 @@ class Learner:
             return Features()
         if self.continuous_default is not None:
             return self.continuous_default
+        if not self.defaults and not is_environment(world):
+            return Tabular()
         # Images and continuous actions have messages of their own.
         if is_environment(world):
             view_of(world, None, False)
         cure = (
-            "Give approximator=Tiles() or Network()" if self.defaults else "Use QLearning or Sarsa"
+            "Give approximator=Tiles() or Network(), or Tabular() if they recur"
+            if self.defaults
+            else "Use QLearning or Sarsa"
         )
         raise ModelError(
             f"{type(self).__name__} keeps a table, but these states are continuous. {cure}, or "
@@ -173,7 +184,7 @@ class Differential(Learner):
 
     def objective(self, memory: Memory, setting: Setting) -> Objective:
         gain_step = float(self.gain_step) if setting.is_average else 0.0
-        return Objective(setting.discount, memory.array("gain", 1), gain_step)
+        return Objective(setting.discounts, memory.array("gain", 1), gain_step)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from bellmark.jit import kernel
+from bellmark.learning.discounting import Discount
 from bellmark.learning.episodes import Trial, act, current_state, is_new_episode, running
 from bellmark.learning.exploration import (
     FIXED,
@@ -49,7 +50,7 @@ class MonteCarlo(Learner):
         q, is_control = self.table(memory, setting), setting.policy is None
         rule = rule_of(self.explore if is_control else setting.policy, memory.stage)
         path, any_first = Trajectory.of(memory, q, self.first_visit), self.exploring_starts
-        return Plan(monte_carlo, (q, rule, path, setting.discount, bool(any_first) and is_control))
+        return Plan(monte_carlo, (q, rule, path, setting.discounts, bool(any_first) and is_control))
 
 
 @kernel
@@ -59,7 +60,7 @@ def monte_carlo(
     q: Table,
     rule: Rule,
     path: Trajectory,
-    discount: float,
+    discount: Discount,
     any_first: bool,
 ) -> None:
     predicting = rule.kind == FIXED
@@ -75,6 +76,6 @@ def monte_carlo(
         if length > 0:
             total = 0.0 if step.terminated else mean_value(rule, q, step.state, trial)
             for at in range(length - 1, -1, -1):
-                total = path.rewards[at] + discount * total
+                total = path.rewards[at] + discount.after(path.rewards[at]) * total
                 if path.counted[at]:
                     move(q, path.states[at], path.actions[at], total)

@@ -1,13 +1,14 @@
 """Monte Carlo by importance sampling (Sutton and Barto, sections 5.5 to 5.7)."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bellmark.arrays import Floats, owners
 from bellmark.errors import ModelError
 from bellmark.jit import inlined, kernel
+from bellmark.learning.discounting import Discount
 from bellmark.learning.episodes import Trial, act, current_state, running
 from bellmark.learning.exploration import (
     FIXED,
@@ -23,7 +24,7 @@ from bellmark.learning.learner import Learner, Plan, Setting
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import ByVisits, Schedule
 from bellmark.learning.stages.stage import Stage, World
-from bellmark.learning.table import Table, first_best
+from bellmark.learning.table import Table
 from bellmark.learning.trajectory import Trajectory, can_record, record
 
 
@@ -63,9 +64,15 @@ class OffPolicyMonteCarlo(Learner):
         target = rule_of(EpsilonGreedy(0) if is_control else setting.policy, stage)
         if behaviour.kind == FIXED:
             _require_cover(stage, behaviour.weights, None if is_control else target.weights)
-        masses = memory.array("masses", len(q.values) if self.sampling == "weighted" else 0)
+        masses = Masses(memory.array("masses", len(q.values)), self.sampling == "weighted")
         path = Trajectory.of(memory, q, self.first_visit)
-        return Plan(off_policy_monte_carlo, (q, behaviour, target, path, masses, setting.discount))
+        return Plan(off_policy_monte_carlo, (q, behaviour, target, path, masses, setting.discounts))
+
+
+class Masses(NamedTuple):
+    # For each entry of the table, the weights of its returns so far.
+    sums: Floats
+    is_weighted: bool
 
 
 def _require_cover(stage: Stage, behaviour: Floats, target: Floats | None) -> None:
@@ -87,8 +94,8 @@ def off_policy_monte_carlo(
     behaviour: Rule,
     target: Rule,
     path: Trajectory,
-    masses: Floats,
-    discount: float,
+    masses: Masses,
+    discount: Discount,
 ) -> None:
     predicting = target.kind == FIXED
     while running(world, trial) and can_record(path):
@@ -104,24 +111,34 @@ def off_policy_monte_carlo(
             total, weight = 0.0 if step.terminated else q.best_value(step.state), 1.0
             for at in range(length - 1, -1, -1):
                 state, action = path.states[at], path.actions[at]
-                total = path.rewards[at] + discount * total
+                total = path.rewards[at] + discount.after(path.rewards[at]) * total
                 # A state's value depends on its own action's ratio. An action's does not.
                 weight *= path.weights[at] if predicting else 1.0
                 if path.counted[at]:
                     _average_in(q, masses, state, action, total, weight)
                 if not predicting:
-                    weight *= path.weights[at] * (action == first_best(q, state))
+                    weight *= path.weights[at] * (action == _best_known(q, masses, state))
 
 
 @inlined
 def _average_in(
-    q: Table, masses: Floats, state: int, action: int, total: float, weight: float
+    q: Table, masses: Masses, state: int, action: int, total: float, weight: float
 ) -> None:
     """Weighted sampling divides by the sum of the weights, and ordinary sampling by their count."""
     q.visit(state, action)
     value, entry = q.value_of(state, action), q.pair_of(state, action)
-    if not len(masses):
+    masses.sums[entry] += weight
+    if not masses.is_weighted:
         q.shift(state, action, (weight * total - value) / q.visit_count(state, action))
     elif weight > 0:
-        masses[entry] += weight
-        q.shift(state, action, weight / masses[entry] * (total - value))
+        q.shift(state, action, weight / masses.sums[entry] * (total - value))
+
+
+@inlined
+def _best_known(q: Table, masses: Masses, state: int) -> int:
+    """Were an untried action's initial value to count, no return before it might ever be used."""
+    best, highest = -1, -np.inf
+    for action in range(q.action_count(state)):
+        if masses.sums[q.pair_of(state, action)] > 0 and q.value_of(state, action) > highest:
+            best, highest = action, q.value_of(state, action)
+    return best

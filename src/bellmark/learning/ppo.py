@@ -49,11 +49,10 @@ class PPO(PolicyGradient):
     most_kl: float | None = None
 
     defaults: ClassVar[dict[type, dict[str, Any]]] = {
-        # A table's critic is trusted far sooner than a network's, and needs small steps.
         Tabular: _USUAL
         | {
             "step_size": 0.004,
-            "critic_step_size": 0.0005,
+            "critic_step_size": Exponential(0.02, 0.001, 1e6),
             "trace_decay": 0.3,
             "entropy": Exponential(0.15, 0, 2e6),
         },
@@ -102,6 +101,7 @@ class PPO(PolicyGradient):
             trace_decay=float(self.trace_decay),
             most_kl=math.inf if self.most_kl is None else float(self.most_kl),
             unit=memory.array("critic_unit", 1, fill=1),
+            sum_discount=0.0 if isinstance(self.holder, Tabular) else setting.discount,
             sums=memory.array("held_sums", lanes),
             later=np.empty((lanes, 2)),
             diagnostics=memory.array("diagnostics", 8).reshape(4, 2),
@@ -150,6 +150,8 @@ class Method(NamedTuple):
     most_kl: float
     # One number. The critic counts in the usual size of a discounted sum, whatever rewards' units.
     unit: Floats
+    # 0 for a table, whose small steps must tell single rewards apart.
+    sum_discount: float
     # For each lane: that sum so far, and the value and advantage of its following step.
     sums: Floats
     later: Floats
@@ -178,7 +180,7 @@ def ppo(world: World, trial: Trial, team: Team, rollout: Rollout, method: Method
 def _update_unit(team: Team, rollout: Rollout, method: Method) -> None:
     for at in range(len(rollout.states)):
         lane = rollout.lanes[at]
-        before = 0.0 if rollout.is_first[at] else team.discount * method.sums[lane]
+        before = 0.0 if rollout.is_first[at] else method.sum_discount * method.sums[lane]
         method.sums[lane] = before + rollout.rewards[at]
         team.errors[0] += 1
         team.errors[1] += method.sums[lane] ** 2

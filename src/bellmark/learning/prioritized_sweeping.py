@@ -7,6 +7,7 @@ import numpy as np
 
 from bellmark.arrays import Floats, signed
 from bellmark.jit import inlined, kernel
+from bellmark.learning.discounting import Discount
 from bellmark.learning.episodes import Counts, Trial, act, current_state, running
 from bellmark.learning.experience import (
     ACTION,
@@ -53,7 +54,7 @@ class PrioritizedSweeping(Learner):
         )
         q, explore = self.table(memory, setting), rule_of(self.explore, memory.stage)
         rest = Experience.of(memory, forgets=False), queue, int(self.planning_steps)
-        return Plan(prioritized_sweeping, (q, explore, *rest, setting.discount))
+        return Plan(prioritized_sweeping, (q, explore, *rest, setting.discounts))
 
 
 class Queue(NamedTuple):
@@ -76,7 +77,7 @@ def prioritized_sweeping(
     model: Experience,
     queue: Queue,
     planning_steps: int,
-    discount: float,
+    discount: Discount,
 ) -> None:
     while running(world, trial) and has_room(model):
         state = current_state(world, trial)
@@ -103,9 +104,10 @@ def _pair(model: Experience, q: Table, edge: int) -> int:
 
 
 @inlined
-def _error(model: Experience, q: Table, edge: int, discount: float) -> float:
+def _error(model: Experience, q: Table, edge: int, discount: Discount) -> float:
     pair = _pair(model, q, edge)
-    return float(model.reward[pair] + discount * mean_future(model, q, pair) - q.values[pair])
+    future = discount.after(model.reward[pair]) * mean_future(model, q, pair)
+    return float(model.reward[pair] + future - q.values[pair])
 
 
 @inlined
@@ -118,7 +120,7 @@ def _put(queue: Queue, model: Experience, q: Table, place: int, edge: int, error
 
 
 @inlined
-def _offer(queue: Queue, model: Experience, q: Table, edge: int, discount: float) -> None:
+def _offer(queue: Queue, model: Experience, q: Table, edge: int, discount: Discount) -> None:
     error, place = abs(_error(model, q, edge, discount)), queue.places[_pair(model, q, edge)]
     if not error > (queue.errors[place] if place else queue.threshold):
         return

@@ -51,7 +51,9 @@ class Run:
     @property
     def setting(self) -> Setting:
         is_average, sign = isinstance(self.criterion, Average), -1.0 if self.minimize else 1.0
-        return Setting(self.criterion.discount, is_average, sign, self.policy)
+        is_urged = self.criterion.discount < 1 or is_average or self.policy is not None
+        may_idle = not is_urged and self.memories[0].stage.can_wait
+        return Setting(self.criterion.discount, is_average, sign, self.policy, may_idle)
 
     @property
     def mdp(self) -> MDP | None:

@@ -40,14 +40,6 @@ def move(q: Values, state: int, action: int, target: float) -> float:
     return change
 
 
-@inlined
-def first_best(q: Values, state: int) -> int:
-    for action in range(q.action_count(state)):
-        if q.value_of(state, action) == q.best_value(state):
-            return action
-    return 0
-
-
 @with_methods
 class Table(NamedTuple):
     """Each state's best action is kept up to date, so choosing one does not wait for a scan."""

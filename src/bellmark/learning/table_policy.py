@@ -1,8 +1,11 @@
 """Policies for worlds that have no model."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from bellmark.errors import ModelError
 from bellmark.learning.stages.spaces import state_name
@@ -17,10 +20,14 @@ class TablePolicy(Mapping[Any, Any]):
     def __init__(self, chosen: dict[Any, Any], actions: Sequence[Any] | None) -> None:
         self.chosen, self.actions = chosen, actions
 
-    def act(self, observation: Any, actions: Sequence[Any] | None = None) -> Any:
-        """The likeliest action. In a state never met, the first of `actions`, or of the world's."""
-        choice = self.choice(observation, actions)
-        return max(choice, key=choice.__getitem__) if isinstance(choice, Mapping) else choice
+    def act(
+        self, observation: Any, actions: Sequence[Any] | None = None, *, mask: Any = None
+    ) -> Any:
+        """The likeliest of all, of `actions`, or of those that a `mask` marks; or the first."""
+        offer = on_offer(actions, mask, self.actions)
+        choice = self.choice(observation, offer)
+        chances = choice if isinstance(choice, Mapping) else {choice: 1}
+        return max(offer or chances, key=lambda action: chances.get(action, 0))
 
     def choice(self, observation: Any, actions: Sequence[Any] | None = None) -> Any:
         if (state := state_name(observation)) in self.chosen:
@@ -42,6 +49,17 @@ class TablePolicy(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return f"TablePolicy({brief(self.chosen)})"
+
+
+def on_offer(actions: Any, mask: Any, all_actions: Sequence[Any] | None) -> tuple[Any, ...] | None:
+    if mask is None:
+        # Gymnasium's masks are int8, and their 0 and 1 would pass for actions.
+        if getattr(actions, "dtype", None) in (np.int8, np.bool_):
+            raise ModelError("That looks like a mask, not a list of actions. Pass it as mask=.")
+        return None if actions is None else tuple(map(plain_name, actions))
+    if all_actions is None or np.shape(mask) != (len(all_actions),) or not np.any(mask):
+        raise ModelError(f"The mask is {brief(mask)}. Give an entry for each action, not all 0.")
+    return tuple(compress(all_actions, mask))
 
 
 def is_uniform(policy: Any) -> bool:

@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.errors import Diverged
-from bellmark.learning.episodes import EPISODES, LAST_EPISODE, LAST_STEP, LOGGED, STEPS, Trial
+from bellmark.errors import Diverged, ModelError
+from bellmark.learning.episodes import (
+    EPISODES,
+    LAST_EPISODE,
+    LAST_STEP,
+    LENGTH,
+    LOGGED,
+    STEPS,
+    Trial,
+)
 from bellmark.learning.grading import Grade
 from bellmark.learning.learner import Learner, Setting
 from bellmark.learning.memory import Memory
@@ -17,6 +25,7 @@ from bellmark.learning.stages.stage import explaining
 CALL_SECONDS = 0.05
 FIRST_CALL_STEPS, MOST_CALL_STEPS = 4096, 2**22
 PAGE_EPISODES = 2**15
+LONGEST_EPISODE = 20_000_000
 LARGEST_VALUE = 1e150
 
 
@@ -50,6 +59,11 @@ def run_course(memory: Memory, course: Course) -> None:
             counts[LAST_EPISODE], counts[LOGGED] = origin + mark if unit == EPISODES else -1, 0
             _call(memory, course, trial)
             _log(memory, course, trial, totals)
+            if unit == EPISODES and not course.episode_limit and counts[LENGTH] > LONGEST_EPISODE:
+                raise ModelError(
+                    f"An episode has not ended after {LONGEST_EPISODE:,} steps, and may never. "
+                    "Give an episode_limit, or a budget of steps."
+                )
             course.advance(int(counts[unit]) - done)
             pace = (counts[STEPS] - steps) / (perf_counter() - began)
             size = int(np.clip(pace * CALL_SECONDS, 16, min(32 * size, MOST_CALL_STEPS)))
@@ -93,6 +107,8 @@ def _record(memory: Memory, course: Course, totals: np.ndarray, episodes: int) -
     if course.grade is not None:
         values = memory.outputs("values", course.learner.holder, course.setting.policy is not None)
         figures |= course.grade(values, float(memory.array("gain", 1)[0]))
+    if course.setting.is_average:
+        figures["gain"] = 0 + course.setting.sign * memory.arrays["gain"][0]
     figures |= {"return": means[0], "length": means[1]} | course.learner.figures(memory)
     count = memory.array("checkpoints", 1, np.int64)
     at, count[0] = int(count[0]), count[0] + 1

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bellmark.errors import ModelError
 from bellmark.model.function_errors import brief
-from bellmark.model.names import Names
+from bellmark.model.names import Names, spelt
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,8 @@ class Simulator:
         if fixed := self.fixed_actions:
             return fixed
         found = self.actions(state, *self.extra)
+        if isinstance(found, set | frozenset):
+            return tuple(sorted(found, key=spelt))
         return tuple(found.tolist() if isinstance(found, np.ndarray) else found)
 
 

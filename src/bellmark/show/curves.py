@@ -29,7 +29,7 @@ def draw_curves(figure: Figure, named: Sequence[tuple[str, Run]]) -> None:
     for axes, (title, bands) in zip(all_axes, panels.items(), strict=True):
         for number, curve in bands.items():
             at = band(runs[number].episodes if by_episode else runs[number].steps).mean
-            _draw_band(axes, at, curve, number)
+            draw_band(axes, at, curve, number)
         axes.set_ylabel(title)
         axes.grid(alpha=0.3)
         if title in GRADE_TITLES.values():
@@ -59,6 +59,8 @@ def _panels(runs: Sequence[Run]) -> dict[str, dict[int, Band]]:
         if run.stochastic_gap.size:
             curve = band(run.stochastic_gap, least=0)
             graded.setdefault("Gap of the stochastic policy", {})[number] = curve
+        if "gain" in run.figures:
+            earned.setdefault("Estimated gain", {})[number] = band(run.figures["gain"])
         if not np.isnan(run.returns).all():
             title = f"Episode {return_name(run)} while learning"
             earned.setdefault(title, {})[number] = band(run.returns)
@@ -74,13 +76,14 @@ def _agree(counts: Floats) -> bool:
     return bool(np.all(counts == counts[0]))
 
 
-def _draw_band(axes: Axes, at: Floats, curve: Band, number: int) -> None:
+def draw_band(axes: Axes, at: Floats, curve: Band, number: int) -> Line2D:
     colour, is_infinite = f"C{number}", curve.infinite > 0
     mean, lower, upper = (np.where(is_infinite, np.nan, part) for part in curve[:3])
-    axes.plot(at, mean, color=colour, marker="." if len(at) <= MOST_MARKERS else "")
+    (line,) = axes.plot(at, mean, color=colour, marker="." if len(at) <= MOST_MARKERS else "")
     axes.fill_between(at, lower, upper, color=colour, alpha=0.2, linewidth=0)
     if is_infinite.any():
         axes.plot(at, curve.mean, ":", color=colour)
         heights = np.full(is_infinite.sum(), 0.97 - 0.04 * number)
         on_top = axes.get_xaxis_transform()
         axes.plot(at[is_infinite], heights, "^", color=colour, transform=on_top)
+    return line

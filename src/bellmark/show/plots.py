@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from bellmark import bandits
 from bellmark.errors import ModelError
+from bellmark.experiments.sweep import Sweep
 from bellmark.formats.files import PathLike, format_of, replacing, require_writable
 from bellmark.learning.run import Run
 from bellmark.model.policy import Policy
@@ -15,6 +16,7 @@ from bellmark.planning.solution import Evaluation
 from bellmark.show.bandit_plots import draw_bandits
 from bellmark.show.curves import draw_curves
 from bellmark.show.state_plots import draw_states
+from bellmark.show.sweep_plots import draw_sweep
 from bellmark.show.text import label
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -25,10 +27,12 @@ Runs = Run | Sequence[Run] | Mapping[str, Run]
 type Bandits = bandits.Agent | bandits.Result | bandits.Comparison | bandits.Study
 
 
-def plot(result: Runs | Evaluation | Policy | Bandits, path: PathLike | None = None) -> Figure:
+def plot(
+    result: Runs | Sweep | Evaluation | Policy | Bandits, path: PathLike | None = None
+) -> Figure:
     """Learning curves for a run, or a list or {name: run}; values and actions for anything solved.
 
-    Bandits' results and agents are drawn too. With `path`, it is also written as png, svg or pdf.
+    Sweeps and bandits' results are drawn too. With `path`, it is also written as png, svg or pdf.
     """
     if path is not None:
         require_writable(path, PLOT_FORMATS)
@@ -36,6 +40,8 @@ def plot(result: Runs | Evaluation | Policy | Bandits, path: PathLike | None = N
         figure = Figure(layout="constrained")
         if isinstance(result, Evaluation | Policy):
             draw_states(figure, result)
+        elif isinstance(result, Sweep):
+            draw_sweep(figure, result)
         elif not draw_bandits(figure, result):
             draw_curves(figure, _named_runs(result))
     if path is not None:

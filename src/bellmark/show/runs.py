@@ -29,6 +29,8 @@ def run_summary(run: Run) -> Iterator[str]:
     name, grades = grades_of(run)
     if grades.size:
         yield f"{GRADE_TITLES[name]}: {_answer(band(_last(grades, run), least=0))}"
+    elif run.setting.is_average:
+        yield f"Estimated gain: {_answer(band(_last(run.figures['gain'], run)))}"
     else:
         title = f"Mean {return_name(run)} of the last episodes, exploring included"
         yield f"{title}: {_answer(band(_last(run.returns, run)))}"
@@ -83,7 +85,7 @@ def checkpoint_table(run: Run, every_row: bool) -> Iterator[str]:
     if not np.isnan(run.returns).all():
         columns[return_name(run)] = _cells(band(run.returns).mean)
         columns["length"] = _cells(band(run.lengths).mean, ",.1f")
-    for extra in ("stochastic_gap", *DIAGNOSTICS):
+    for extra in ("gain", "stochastic_gap", *DIAGNOSTICS):
         if extra in run.figures:
             spread = band(run.figures[extra])
             shown_mean = np.where(spread.infinite, np.inf, spread.mean)

@@ -40,7 +40,7 @@ def save(thing: Run | Mapping[Any, Any] | FittedPolicy | Agent, path: PathLike) 
     header = {"format": kind, "version": VERSION, "content": encoder.encode(content)}
     arrays = encoder.arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, checksum=_checksum(arrays), **arrays)
+        np.savez_compressed(file, allow_pickle=False, checksum=checksum(arrays), **arrays)
 
 
 def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
@@ -55,7 +55,7 @@ def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
         require(header["format"] in (RUN, POLICY, AGENT), f"it holds a {header['format']!r}")
         archive.require_version(header["version"], VERSION)
         arrays = {key: archive.array(key) for key in archive.keys - {"checksum"}}
-        is_whole = np.array_equal(archive.array("checksum", np.uint8), _checksum(arrays))
+        is_whole = np.array_equal(archive.array("checksum", np.uint8), checksum(arrays))
         require(is_whole, "its content does not match its checksum")
         content = Decoder(archive, arrays, world, features).decode(header["content"])
         if header["format"] == AGENT:
@@ -67,7 +67,7 @@ def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
     return content
 
 
-def _checksum(arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+def checksum(arrays: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
     digest = hashlib.sha256()
     for key, array in sorted(arrays.items()):
         digest.update(f"{key} {array.dtype.str} {array.shape}".encode())

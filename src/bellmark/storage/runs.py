@@ -68,6 +68,17 @@ def restore_run(record: dict[str, Any], world: Any, path: PathLike) -> Run:
         if isinstance(stage, OpenStage):
             stage.restore(saved[number])
     run.memories = list(map(Memory, stages, tables, strict=False))
+    if stages[0].view is not None:
+        _require_same_weights(run, path)
     if was_graded and isinstance(stages[0], ModelStage):
         run.exact = exact_answer(stages[0], run.criterion, run.policy, run.minimize)
     return run
+
+
+def _require_same_weights(run: Run, path: PathLike) -> None:
+    """Kernels trust the weights to fit the features."""
+    saved = run.memories[0].arrays
+    fresh = Memory(run.memories[0].stage, {"stream": saved["stream"]})
+    run.learner.plan(fresh, run.setting)
+    if any(len(saved[key]) != len(fresh.arrays[key]) for key in {"values", "critic"} & {*saved}):
+        raise ModelError(f"{path} was learned on another number of features. Give the same ones.")

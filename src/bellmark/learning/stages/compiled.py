@@ -121,10 +121,18 @@ def _example_state(simulator: Simulator) -> Any:
             raise ModelError(f"step {raised(error)}") from error
         if not isinstance(result, types.BaseTuple) or len(result) not in (3, 4):
             raise wrong_outcome(result)
+        if not all(isinstance(flag, types.Boolean | types.Integer) for flag in result.types[2:]):
+            raise wrong_outcome(result)
         before, state = state, widened(state, plain_name(example_of(result[0])))
         if numba.typeof(state) == numba.typeof(before):
             break
     return state
+
+
+def _compact(actions: Any) -> Any:
+    """A long tuple would take minutes to compile."""
+    is_numbers = isinstance(actions, tuple) and set(map(type, actions)) in ({int}, {float})
+    return np.array(actions) if is_numbers else actions
 
 
 @cache
@@ -132,6 +140,7 @@ def _kernel_for(functions: Any, shapes: Any, parameters: Any, _: str) -> Callabl
     is_bundled = all(map(_is_bundled, filter(callable, functions)))
     reset, step, actions, features = (checking_bounds(f) if is_jitted(f) else f for f in functions)
     (example, all_actions, by_action), (parameter, features_parameter) = shapes, parameters
+    actions, all_actions = _compact(actions), _compact(all_actions)
     by_pair = True if by_action else None
 
     def advance(mail: Mail) -> None:
@@ -201,7 +210,7 @@ def _extra(mail: Any, parameter: Any) -> Any:
 
 @_by_type
 def _offer(actions: Any, state: Any, extra: Any) -> Any:
-    if isinstance(actions, types.BaseTuple):
+    if isinstance(actions, types.BaseTuple | types.Array):
         return lambda actions, state, extra: actions
     return lambda actions, state, extra: actions(state, *extra)
 
@@ -219,7 +228,7 @@ def _describe(
         if len(offer) > len(all_actions):
             raise ModelError("There are more actions on offer than in all_actions.")
         for place in range(len(offer)):
-            code = 0
+            code = place if all_actions[place] == offer[place] else 0
             while all_actions[code] != offer[place]:
                 code += 1
                 if code == len(all_actions):

@@ -3,8 +3,9 @@
 Learners call every engine through an address, so one compiled loop serves them all.
 """
 
+import copy
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -159,13 +160,16 @@ class PythonEngine:
         try:
             number = self.numbers.get(state)
         except TypeError:
-            if fault := unhashable(name := state_name(state), "state"):
-                raise ModelError(f"A table cannot hold {fault}") from None
-            number = self.numbers.get(name)
+            number = None
         if number is None:
-            self.offered.append(self.offer_in(state, None))
-            self.met.append(state_name(state))
-            number = self.numbers[self.met[-1]] = len(self.numbers)
+            if fault := unhashable(name := state_name(state), "state"):
+                raise ModelError(f"A table cannot hold {fault}")
+            if (number := self.numbers.get(name)) is None:
+                self.offered.append(self.offer_in(state, None))
+                # A policy is asked about the state as it came, which may yet be changed in place.
+                is_mutable = isinstance(state, np.ndarray | list | Mapping)
+                self.met.append(copy.deepcopy(state) if is_mutable else name)
+                number = self.numbers[name] = len(self.numbers)
         self._key[0] = number
         return self.offer_in(state, self.offered[number])
 
@@ -173,7 +177,7 @@ class PythonEngine:
         self._key[0] = slot = self.arrivals % self.ring
         self.arrivals += 1
         # An environment may write its next observation into the same array.
-        self.met[slot] = state.copy() if isinstance(state, np.ndarray | list) else state
+        self.met[slot] = state.copy() if isinstance(state, np.ndarray | list | dict) else state
         self.offered[slot] = offer = () if terminated else self.offer_in(state, None)
         if (view := self.view) and offer:
             if offer is not self._coded:
@@ -206,5 +210,5 @@ class PythonEngine:
         else:
             self.met = [*snapshot["met"]]
             self.offered = [snapshot["offers"][kind] for kind in snapshot["offer_of"].tolist()]
-            self.numbers = {name: number for number, name in enumerate(self.met)}
+            self.numbers = {state_name(state): number for number, state in enumerate(self.met)}
         return False

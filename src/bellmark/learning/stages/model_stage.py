@@ -27,6 +27,9 @@ from bellmark.model.chance import Stream, by_alias, fill_aliases
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.model.policy import Policy
+from bellmark.planning.problem import control_problem
+from bellmark.planning.undiscounted.end_components import end_components
+from bellmark.planning.undiscounted.graph import strong_components
 from bellmark.threads import spread
 
 
@@ -112,6 +115,22 @@ class ModelStage:
         rows = inputs.rows[live]
         self.view = replace(view, low=rows.min(axis=0), high=rows.max(axis=0))
         return inputs
+
+    @cached_property
+    def can_wait(self) -> bool:
+        world, problem = self._world, control_problem(self.mdp, 1.0, False)
+        is_busy = (world.reward != 0) | (world.arrival[: len(world.reward)] < 0)
+        idle = ~np.logical_or.reduceat(is_busy, self.mdp.rows.first_outcome[:-1].astype(np.intp))
+        idle &= ~self.ended[owners(self.first_pair)]
+        if not idle.any():
+            return False
+        return bool(end_components(problem, idle, strong_components(problem, idle)).inside.any())
+
+    def stray_end(self, goals: Flags) -> Any | None:
+        """A state that is no goal, and in which an episode can end."""
+        live = ~self.ended[owners(self.first_pair)][owners(self.mdp.rows.first_outcome)]
+        ends = self.mdp.next_state[live & (self._world.arrival[: len(live)] < 0)]
+        return next((self.states[end] for end in ends[~goals[ends]]), None)
 
     @cached_property
     def most_offered(self) -> int:

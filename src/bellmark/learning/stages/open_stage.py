@@ -27,6 +27,7 @@ from bellmark.learning.stages.engine import (
     Halted,
     Mail,
 )
+from bellmark.learning.stages.spaces import state_name
 from bellmark.learning.stages.view import Inputs, View, not_finite
 from bellmark.learning.table_policy import TablePolicy, chances_in
 from bellmark.model.chance import Stream
@@ -41,7 +42,7 @@ MOST_PAIRS = 2**26
 # The entries of `OpenWorld.tally`. WATCHER is the address to call for each new state, or 0.
 MET, LATEST, WATCHER = range(3)
 # Why a loop was halted.
-IN_PYTHON, NO_ACTION, TOO_MANY_ACTIONS, BAD_REWARD, BAD_FEATURES = range(5)
+IN_PYTHON, NO_ACTION, TOO_MANY_ACTIONS, BAD_REWARD, BAD_FEATURES, BAD_END = range(6)
 
 
 @with_methods
@@ -56,6 +57,7 @@ class OpenWorld(NamedTuple):
     first_pair: Indices
     inputs: Inputs
     most_offered: int
+    may_end: bool
     # The most states and pairs that can be met before the loop next looks for room.
     state_limit: int
     pair_limit: int
@@ -92,6 +94,8 @@ def _ask(world: OpenWorld, action: int) -> tuple[int, float, bool, bool]:
     terminated, met = status == TERMINATED or offered == 0, world.tally[MET]
     if not terminated and offered > world.most_offered:
         raise Halted(TOO_MANY_ACTIONS)
+    if terminated and not world.may_end:
+        raise Halted(BAD_END)
     if not len(world.slots):
         state = _keep_in_ring(world, 0 if terminated else offered)
     elif terminated:
@@ -137,7 +141,7 @@ def _keep_in_ring(world: OpenWorld, offered: int) -> int:
 class OpenStage:
     """`reopen` gives a stage like this one as it began. A `ring` is 0 or a power of 2."""
 
-    can_end = True
+    can_end = can_wait = True
 
     def __init__(
         self,
@@ -145,10 +149,11 @@ class OpenStage:
         view: View | None,
         ring: int,
         minimize: bool,
+        may_end: bool,
         reopen: Callable[[], OpenStage],
     ) -> None:
         self.engine, self.view, self.ring, self.reopen = engine, view, ring, reopen
-        self.minimize, self.is_compiled = minimize, engine.is_compiled
+        self.minimize, self.may_end, self.is_compiled = minimize, may_end, engine.is_compiled
         self.most_offered, self.is_fresh = engine.most_offered, True
         self.tally: NDArray[np.int64] = np.zeros(3, np.int64)
         self.words = np.zeros((ring, engine.mail.key.shape[1]), np.int64)
@@ -178,7 +183,8 @@ class OpenStage:
 
     @property
     def states(self) -> Names:
-        return Names(self.engine.names(self._met))
+        met = self.engine.names(self._met)
+        return Names(met if self.is_compiled else map(state_name, met))
 
     @property
     def state_count(self) -> int:
@@ -209,7 +215,7 @@ class OpenStage:
         limits = len(self.words) - spare, self.pair_room - spare * self.most_offered
         engine = self.engine.address, self.is_compiled, self.engine.mail
         arrays = self.tally, self.words, self.slots, self._first_pair, self.inputs
-        return OpenWorld._make([*engine, *arrays, self.most_offered, *limits])
+        return OpenWorld._make([*engine, *arrays, self.most_offered, self.may_end, *limits])
 
     def _make_room(self, spare: int) -> None:
         met = int(self.tally[MET])
@@ -235,7 +241,7 @@ class OpenStage:
             self.tally[WATCHER] = self._watcher.address
             if not self.ring:
                 self._weigh(0, self.state_count, [self._weights[id(policy)]])
-            elif self._inputs.offered[self.tally[LATEST]]:
+            elif not self.is_fresh and self._inputs.offered[self.tally[LATEST]]:
                 self._watch()
         return frozen(self._weights[id(policy)][1][:])
 
@@ -268,6 +274,7 @@ class OpenStage:
         faults = {
             NO_ACTION: "has no action, but an episode starts there",
             TOO_MANY_ACTIONS: f"has over {self.most_offered:,} actions. List them in all_actions",
+            BAD_END: "ends an episode, but Average() is for tasks that go on for ever. Use Total()",
             BAD_REWARD: f"was reached with the reward {mail.reward[0]}, which is not finite",
         }
         return ModelError(f"State {brief(state)} {faults[error.args[0]]}.")
@@ -279,7 +286,8 @@ class OpenStage:
 
     def _shape(self) -> list[Any]:
         width = self.words.shape[1], self._inputs.rows.shape[1]
-        return [type(self.engine).__name__, *width, self.ring, self.engine.fixed_actions]
+        actions = self.view.all_actions if self.view else self.engine.fixed_actions
+        return [type(self.engine).__name__, *width, self.ring, len(self.engine.idle), actions]
 
     def snapshot(self) -> dict[str, Any]:
         count = self.ring or self.state_count
@@ -295,8 +303,8 @@ class OpenStage:
     def restore(self, snapshot: dict[str, Any]) -> None:
         if snapshot["shape"] != self._shape():
             raise ModelError(
-                "This is not the world that the run was learned on: its kind, states, actions or "
-                "features differ."
+                "This is not the world that the run was learned on: its kind, states, actions, "
+                "features or number of environments differ."
             )
         self.is_fresh = not self.engine.restore(snapshot["engine"])
         self.tally[:WATCHER], self.pair_room = snapshot["tally"], snapshot["pair_room"]

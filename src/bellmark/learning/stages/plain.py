@@ -19,7 +19,7 @@ def most_offered(simulator: Simulator) -> int:
 def wrong_outcome(outcome: Any) -> ModelError:
     return ModelError(
         f"step returned {brief(outcome)}. Return (next_state, reward, terminated), with truncated "
-        "as an optional fourth item."
+        "as an optional fourth item, each of those True or False."
     )
 
 
@@ -66,7 +66,10 @@ class PlainEngine(PythonEngine):
         outcome = self.simulator.step(self.state, action, *self._last)
         if not isinstance(outcome, tuple | list) or len(outcome) not in (3, 4):
             raise wrong_outcome(outcome)
-        return outcome[0], outcome[1], outcome[2], len(outcome) == 4 and outcome[3]
+        terminated, truncated = outcome[2], len(outcome) == 4 and outcome[3]
+        if terminated not in (False, True) or truncated not in (False, True):
+            raise wrong_outcome(outcome)
+        return outcome[0], outcome[1], terminated, truncated
 
     def offer_in(self, state: Any, known: tuple[Any, ...] | None) -> tuple[Any, ...]:
         return self.simulator.actions_in(state) if known is None else known
@@ -84,5 +87,8 @@ class PlainEngine(PythonEngine):
         super().restore(snapshot)
         self.state = _shaped_like(first_state(self.simulator), copy.deepcopy(snapshot["state"]))
         self.offer = [snapshot["offer"]]
+        if self.ring:
+            latest = (self.arrivals - 1) % self.ring
+            self.met[latest], self.offered[latest] = self.state, self.offer[0]
         self.rng.bit_generator.state = snapshot["rng"]
         return True

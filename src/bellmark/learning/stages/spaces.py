@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 lazy from gymnasium import spaces
 lazy from gymnasium.spaces import Box, Discrete
 lazy from gymnasium.vector.utils import iterate
 
 from bellmark.errors import ModelError
 from bellmark.model.names import plain_name
+
+# An integer Box of more combinations than 2 to this power is taken for measurements.
+MOST_TABLE_BITS = 24
 
 
 def is_environment(world: Any) -> bool:
@@ -40,6 +44,8 @@ def is_discrete(space: Any) -> bool:
 
     if isinstance(space, spaces.Tuple | spaces.Dict):
         return all(map(is_discrete, _parts(space)))
+    if isinstance(space, spaces.Box) and space.low.dtype.kind in "iub":
+        return bool(np.log2(space.high.astype(float) - space.low + 1).sum() <= MOST_TABLE_BITS)
     return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 

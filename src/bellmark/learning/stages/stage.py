@@ -49,6 +49,10 @@ class Stage(Protocol):
         """The most actions that a state can have."""
 
     @property
+    def can_wait(self) -> bool:
+        """False only if it is known that no policy goes on for ever with no reward."""
+
+    @property
     def inputs(self) -> Inputs: ...
 
     @property

@@ -1,5 +1,7 @@
 """From what the user gave as a world to the stages that runs act on."""
 
+import contextlib
+import copy
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -37,6 +39,7 @@ class Needs(NamedTuple):
     masks: bool = True
     exploring_starts: bool = False
     takes_vectors: bool = False
+    may_end: bool = True
 
 
 def require_world(world: Any) -> None:
@@ -50,7 +53,12 @@ def require_world(world: Any) -> None:
 def suits_a_table(world: Any) -> bool:
     if not isinstance(world, Simulator):
         return isinstance(world, MDP) or spaces.is_discrete(spaces.space_of(world))
-    numbers = leaves(spaces.state_name(first_state(world)))
+    states = [first_state(world)]
+    # A first state of 0 may lead to 0.5. A fault here shows again in learning, with its place.
+    with contextlib.suppress(Exception):
+        last = world.actions_in(states[0])[-1], np.random.default_rng(0), *world.extra
+        states.append(world.step(copy.deepcopy(states[0]), *last)[0])
+    numbers = leaves(spaces.state_name(tuple(states)))
     return world.features is None and not any(isinstance(each, float) for each in numbers)
 
 
@@ -63,12 +71,15 @@ def open_stages(
     view = view_of(world, needs.features, needs.by_action) if needs.sees else None
     if isinstance(world, MDP):
         return [_model_stage(world, criterion, needs, view)] * len(seeds)
-    if isinstance(criterion, Reach) or (isinstance(criterion, Total) and criterion.until):
+    if isinstance(criterion, Reach) or (
+        isinstance(criterion, Total) and criterion.until is not None
+    ):
         raise ModelError("A goal needs a model's labels. End the episode there, and use Total().")
     if spaces.is_vector(world) and not needs.takes_vectors:
         raise ModelError(
             "Only Reinforce, ActorCritic and PPO take a vector environment. Give a single one."
         )
+    needs = needs._replace(may_end=not isinstance(criterion, Average))
     # The world's own random numbers must differ from the learner's.
     children = [np.random.SeedSequence(s.entropy, spawn_key=(*s.spawn_key, 0)) for s in seeds]
     return [_open_stage(world, seed, needs, view) for seed in children]
@@ -83,6 +94,12 @@ def _model_stage(mdp: MDP, criterion: Criterion, needs: Needs, view: View | None
         raise ModelError(
             "This model's episodes end, after which they earn 0 a step. Learn it under Total() or "
             "a discount; Average() is for tasks that go on for ever."
+        )
+    is_until = isinstance(criterion, Total) and criterion.until is not None
+    if is_until and goals is not None and (end := stage.stray_end(goals)) is not None:
+        raise ModelError(
+            f"An episode can end in state {end!r}, short of the goal. That is infinitely bad, so "
+            "cannot be learned. Make it a goal too, or use Total() or Reach."
         )
     return stage
 
@@ -100,7 +117,9 @@ def _open_stage(
         kind = VectorEngine if spaces.is_vector(world) else LiveEngine
         engine = kind(world, seed, view, ring, needs.masks)
     minimize = isinstance(world, Simulator) and bool(world.minimize)
-    return OpenStage(engine, view, ring, minimize, partial(_open_stage, world, seed, needs, view))
+    return OpenStage(
+        engine, view, ring, minimize, needs.may_end, partial(_open_stage, world, seed, needs, view)
+    )
 
 
 def _compiled(

@@ -1,0 +1,51 @@
+"""`bellmark compare`"""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bellmark.cli import options
+from bellmark.cli.session import announce_compiling, progress, say
+lazy from bellmark.cli.experiment_file import read_experiment
+lazy from bellmark.cli.outputs import Destination
+lazy from bellmark.experiments.compare import sweep
+lazy from bellmark.experiments.executors import dask_client
+lazy from bellmark.show.sweeps import sweep_summary, sweep_table
+
+
+def compare(
+    file: Annotated[Path, Argument(metavar="EXPERIMENT", help="A .toml file.")],
+    results: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep finished runs here, and reuse them.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
+    ] = None,
+    summary: Annotated[
+        bool, Option("--summary", help="Write a row for each variant, not each run and checkpoint.")
+    ] = False,
+    plot: options.Plot = None,
+    style: options.Format = options.Style.table,
+    output: options.Output = None,
+) -> None:
+    """Run learners or bandit strategies over a grid of settings and many seeds."""
+    destination = Destination(style, output, False, None, plot)
+    destination.require_possible(file)
+    announce_compiling()
+    plan = read_experiment(file)
+    destination.require_possible(*plan.inputs)
+    with (
+        dask_client(scheduler) if scheduler else contextlib.nullcontext() as client,
+        progress("Comparing") as show,
+    ):
+        report = None if show is None else lambda share: show(f"{share:.0%}")
+        where = client, results or plan.results, plan.version, report
+        found = sweep(plan.world, plan.variants, plan.course, plan.runs, *where)
+    lines = [*sweep_summary(found), "", *sweep_table(found)]
+    if output is None and style == options.Style.table:
+        say(lines)
+    else:
+        destination.export_with(found.summary() if summary else found.to_frame(), lines)
+    destination.draw(found)

@@ -1,0 +1,1 @@
+"""Many runs of many learners or strategies, over any executor."""

@@ -1,0 +1,105 @@
+"""One piece of a sweep, as any worker does it. Run i depends only on the seed and on i."""
+
+import copy
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bellmark.arrays import Floats
+from bellmark.bandits.results import FIGURES
+from bellmark.bandits.simulation import simulate_runs
+from bellmark.bandits.strategy import Strategy
+from bellmark.errors import Diverged
+from bellmark.experiments.variants import Contender
+from bellmark.learning.learn import advance, begin
+from bellmark.learning.learner import Learner
+from bellmark.learning.run import Run
+from bellmark.learning.stages.spaces import is_environment
+from bellmark.learning.stages.stage import Stage
+from bellmark.learning.stages.staging import Needs, open_stages
+from bellmark.model.mdp import MDP
+from bellmark.planning.solution import Evaluation
+
+# A bandit's runs are too short to hand out one by one.
+BANDIT_RUNS = 250
+
+# Columns with an entry for each run and checkpoint.
+Rows = dict[str, Floats]
+
+
+class Abandoned(Exception):
+    """The sweep has stopped, so this piece need not finish."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """With the world and the contender, all that decides a run."""
+
+    criterion: Any
+    steps: int | None
+    episodes: int | None
+    seed: int
+    episode_limit: int | None
+    checkpoints: int
+    policy: Any
+    minimize: bool | None
+
+
+@dataclass(eq=False)
+class Job:
+    """What all pieces share. It goes to each of Dask's workers once."""
+
+    world: Any
+    course: Course
+    exact: Evaluation | None = None
+    # These two stay in their process.
+    stop: threading.Event = field(default_factory=threading.Event)
+    _stages: dict[Needs, Stage] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Job, (self.world, self.course, self.exact)
+
+    def begin(self, learner: Learner, runs: range) -> Run:
+        # Threads cannot share a live environment.
+        world = copy.deepcopy(self.world) if is_environment(self.world) else self.world
+        own = self.course
+        settings = own.seed, own.episode_limit, own.policy, own.minimize
+        run = begin(world, learner, own.criterion, runs, *settings, opener=self._open)
+        return replace(run, exact=self.exact)
+
+    def _open(self, world: Any, criterion: Any, seeds: list[Any], needs: Needs) -> list[Stage]:
+        if not isinstance(world, MDP):
+            return open_stages(world, criterion, seeds, needs)
+        if needs not in self._stages:
+            self._stages[needs] = open_stages(world, criterion, seeds, needs)[0]
+        return [self._stages[needs]] * len(seeds)
+
+    def check_in(self, _: float) -> None:
+        if self.stop.is_set():
+            raise Abandoned
+
+
+def pieces_of(contender: Contender, runs: int) -> list[range]:
+    size = BANDIT_RUNS if isinstance(contender, Strategy) else 1
+    return [range(first, min(first + size, runs)) for first in range(0, runs, size)]
+
+
+def do_piece(job: Job, contender: Contender, runs: range) -> Rows:
+    course = job.course
+    if isinstance(contender, Strategy):
+        found = simulate_runs(
+            job.world, contender, course.steps or 0, runs, course.seed, job.check_in
+        )
+        counts = {"run": np.array(runs, float), "step": np.full(len(runs), float(found.steps))}
+        return counts | {name: found.by_run(name) for name in FIGURES}
+    try:
+        run = job.begin(contender, runs)
+        advance(run, course.steps, course.episodes, course.checkpoints, job.check_in)
+    except Diverged:
+        return {"run": np.array(runs, float), "diverged": np.ones(1)}
+    if run.interrupted:
+        raise KeyboardInterrupt
+    figures = {name: figure[0] for name, figure in run.figures.items()}
+    return {"run": np.full(run.steps.shape[1], float(runs[0]))} | figures
