@@ -1,0 +1,132 @@
+"""What the target does that the log never shows, and how large a weight can be."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Floats, Integers, frozen
+from bellmark.errors import ModelError
+from bellmark.formats.logs.log import Log
+from bellmark.jit import kernel
+from bellmark.model.mdp import SUM_TOLERANCE
+from bellmark.offline.targets import Target
+from bellmark.offline.weights import Weights
+
+# A column may hold 0.33 for a third, so that its probabilities miss 1 by this much.
+COLUMN_ROUNDING = 0.011
+# In standard errors: a mean weight this far below 1 may hide larger ones, or surely does.
+DOUBTFUL, CERTAIN = 2.5, 5.0
+_MOST_CELLS = 2**24
+
+
+class Support(NamedTuple):
+    # The chance that the target takes an action, in an episode, that the log cannot show.
+    uncovered: float
+    # The most that one row's ratio is taken to be, or infinity where the data bear out no limit.
+    ceiling: float
+    # How far the mean weight lies above 1, which is its true value, in standard errors.
+    excess: float
+
+
+class Cells(NamedTuple):
+    """For each state and action: how often it was logged, and with what probabilities."""
+
+    visits: Floats
+    propensity: Floats
+    target: Floats
+
+
+def support_of(log: Log, target: Target, weights: Weights, max_weight: float | None) -> Support:
+    if target.logged is log.propensity:
+        return Support(0.0, 1.0, 0.0)
+    count, largest = log.episodes, float(weights.ratio.max())
+    # Wherever the log has not been, the target may favour the action that was least likely.
+    ceiling = max(
+        2 * largest, float(target.logged.max()) / max(float(log.propensity.min()), 1e-300)
+    )
+    lost = _never_logged(log, target)
+    cells = steady_cells(log, target.logged)
+    if cells is not None:
+        visited = cells.visits.any(axis=1)
+        unseen = visited * (1 - cells.target.sum(axis=1))
+        # The actions not seen in a state share what the others leave of its propensity.
+        spare = np.maximum(1 - cells.propensity.sum(axis=1), 0)
+        barred = spare <= SUM_TOLERANCE
+        rounding = barred * COLUMN_ROUNDING if target.chances is None else 0
+        unseen[unseen < np.maximum(rounding, SUM_TOLERANCE)] = 0
+        if (barred & (unseen > 0)).any():
+            lost = np.maximum(0 if lost is None else lost, (unseen * barred)[log.state])
+        hidden = float((unseen / np.maximum(spare, SUM_TOLERANCE)).max())
+        ceiling = max(ceiling, hidden) if hidden else max(largest, 1.0)
+
+    mean = float(weights.episode.mean())
+    error = math.sqrt(max(weights.episode @ weights.episode / count - mean**2, 0) / count)
+    uncovered = 0.0
+    if lost is not None:
+        reached = np.roll(weights.step, 1)
+        reached[slice(None) if log.first_row is None else log.first_row[:-1]] = 1
+        uncovered = float(reached @ lost) / count
+        if log.is_sequential and uncovered:
+            uncovered /= uncovered + mean
+    elif target.chances is None and not log.is_sequential:
+        allowed = COLUMN_ROUNDING + CERTAIN * (error + 2 * ceiling / count)
+        uncovered = 1 - mean if 1 - mean > allowed else 0.0
+    if max_weight is not None:
+        _require_below(log, weights, max_weight)
+        ceiling = max_weight
+    elif 1 - mean > DOUBTFUL * error + 1e-3:
+        ceiling = math.inf
+    ceiling = math.inf if uncovered else ceiling
+    return Support(uncovered, ceiling, (mean - 1) / max(error, 1e-3))
+
+
+def _require_below(log: Log, weights: Weights, max_weight: float) -> None:
+    if weights.ratio[row := int(weights.ratio.argmax())] > max_weight * (1 + SUM_TOLERANCE):
+        raise ModelError(
+            f"{log.place(row)}: the weight is {weights.ratio[row]:g}, which is more than "
+            f"{max_weight:g}. Raise --max-weight (max_weight=)."
+        )
+
+
+def _never_logged(log: Log, target: Target) -> Floats | None:
+    """For each row, the target's chance of an action that no row holds; None if there is none."""
+    if target.chances is None or target.situation is None:
+        return None
+    lost = 1 - target.chances @ (np.bincount(log.action, minlength=len(log.actions)) > 0)
+    lost[lost < SUM_TOLERANCE] = 0
+    lost = lost[target.situation]
+    return lost if lost.any() else None
+
+
+def steady_cells(log: Log, logged: Floats) -> Cells | None:
+    """None unless the propensities and the target's probabilities depend on the state alone."""
+    shape = len(log.states), len(log.actions)
+    if math.prod(shape) > _MOST_CELLS:
+        return None
+    cells = Cells(*np.zeros((3, *shape)))
+    columns = log.state.astype(np.int32), log.action.astype(np.int32), log.propensity, logged
+    if not _fill(*(frozen(np.ascontiguousarray(column).view()) for column in columns), *cells):
+        return None
+    most = max(cells.propensity.sum(axis=1).max(), cells.target.sum(axis=1).max())
+    return cells if most <= 1 + COLUMN_ROUNDING else None
+
+
+@kernel
+def _fill(
+    state: Integers,
+    action: Integers,
+    propensity: Floats,
+    logged: Floats,
+    visits: Floats,
+    propensities: Floats,
+    targets: Floats,
+) -> bool:
+    for row in range(len(state)):
+        cell = state[row], action[row]
+        if not visits[cell]:
+            propensities[cell], targets[cell] = propensity[row], logged[row]
+        elif abs(propensities[cell] - propensity[row]) + abs(targets[cell] - logged[row]) > 1e-9:
+            return False
+        visits[cell] += 1
+    return True

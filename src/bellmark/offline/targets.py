@@ -1,0 +1,228 @@
+"""From anything that users give as a policy to its probabilities on a log's rows."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bellmark.arrays import Floats, Integers
+from bellmark.errors import ModelError
+from bellmark.formats.logs.log import Log
+from bellmark.formats.logs.policies import read_rules
+from bellmark.model.function_errors import brief, raised
+from bellmark.model.mdp import SUM_TOLERANCE, float_array
+from bellmark.model.names import did_you_mean, plain_name, spelt
+from bellmark.model.policy import Policy
+
+LOGGING, UNIFORM = "logging", "uniform"
+
+
+@dataclass(frozen=True)
+class ActionColumn:
+    """The policy that takes, on each row of a log, the action named in this column."""
+
+    title: str
+
+
+class Target(NamedTuple):
+    name: str
+    # For each row, the probability of the action that was logged.
+    logged: Floats
+    # Where the whole policy is known: each row's situation, and for each situation the probability
+    # of each of the log's actions. What these lack of 1 goes to actions that the log does not hold.
+    situation: Integers | None = None
+    chances: Floats | None = None
+    by_step: bool = False
+
+
+def resolve(log: Log, target: Any) -> Target:
+    if hasattr(target, "probabilities_in"):
+        return Target("the improved policy", target.probabilities_in(log))
+    target = getattr(target, "policy", target)
+    if isinstance(target, str):
+        return _named(log, target)
+    if isinstance(target, os.PathLike):
+        return from_rules(log, os.fspath(target), read_rules(target))
+    if hasattr(target, "columns"):
+        return from_rules(log, "the target", read_rules(target))
+    if isinstance(target, ActionColumn):
+        names, situation = log.names(target.title)
+        return _whole(log, target.title, situation, _matrix(log, names, lambda _: target.title))
+    if isinstance(target, Policy):
+        return from_rules(log, "the target", [target.at(step) for step in range(target.steps)])
+    if isinstance(target, Mapping):
+        return from_rules(
+            log, "the target", [{None: target} if _is_mixture(log, target) else target]
+        )
+    if callable(target):
+        return _from_function(log, target)
+    if hasattr(target, "__len__") and target not in log.actions:
+        return _from_array(log, float_array(target, "The target"))
+    return _named(log, target)
+
+
+def _named(log: Log, name: Any) -> Target:
+    if name in log.keys:
+        return _from_probabilities(log, name, log.numbers(name))
+    if name == LOGGING:
+        return Target("the logging policy", log.propensity)
+    if name == UNIFORM:
+        everywhere = np.zeros(len(log), np.int32)
+        return _whole(log, name, everywhere, np.full((1, len(log.actions)), 1 / len(log.actions)))
+    if spelling(name) in map(spelling, log.actions):
+        return from_rules(log, f"always {name}", [{None: name}])
+    if isinstance(name, str) and os.path.exists(name):  # noqa: PTH110, as no name makes it raise
+        return resolve(log, Path(name))
+    raise ModelError(
+        f"The target {name!r} is no column or action of {log.table.source}, and no file."
+        + (
+            did_you_mean(name, [*log.keys, *log.actions, LOGGING, UNIFORM])
+            or f" Give one of those, a policy, {UNIFORM!r} or {LOGGING!r}."
+        )
+    )
+
+
+def _from_probabilities(log: Log, name: str, logged: Floats) -> Target:
+    if not (logged.min() >= 0 and logged.max() <= 1 + SUM_TOLERANCE):
+        row = int(np.argmin((logged >= 0) & (logged <= 1 + SUM_TOLERANCE)))
+        raise ModelError(
+            f"{log.place(row)}: {name!r} is {logged[row]:g}. Give the target's probability of the "
+            "logged action, from 0 to 1. For a column of actions, use --target-actions "
+            "(ActionColumn)."
+        )
+    return Target(name, logged)
+
+
+def _from_array(log: Log, array: Floats) -> Target:
+    rows, width = len(log.table), len(log.actions)
+    if array.shape not in ((rows,), (rows, width)):
+        raise ModelError(
+            f"The target has the shape {array.shape}. Give a probability for each of the log's "
+            f"{rows:,} rows, or {width} on each row, for the actions {log.actions}."
+        )
+    array = log.arranged(array)
+    if array.ndim == 1:
+        return _from_probabilities(log, "the target", array)
+    _require_distributions(array, array.sum(axis=1), lambda row: f"for {log.place(row)}")
+    return _whole(log, "the target", np.arange(len(log)), array)
+
+
+def _is_mixture(log: Log, rule: Mapping[Any, Any]) -> bool:
+    """Whether a mapping is {action: probability} and not {state: action}."""
+    if not rule or not all(isinstance(entry, Real) for entry in rule.values()):
+        return False
+    if not log.has_states or any(entry % 1 for entry in rule.values()):
+        return True
+    return set(map(spelling, rule)).isdisjoint(map(spelling, log.states))
+
+
+def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Target:
+    """One rule for all steps, or one for each. A rule for the state None holds in every state."""
+    if 1 < len(rules) < log.longest:
+        raise ModelError(
+            f"The policy has {len(rules):,} steps, but an episode has {log.longest:,}. "
+            f"Judge it by --horizon {len(rules)} (Horizon)."
+        )
+    width = len(log.states)
+    key = log.step * width + log.state if len(rules) > 1 else log.state
+    keys = np.flatnonzero(np.bincount(key))
+    steps, states = np.divmod(keys, width)
+    named = rules[:1] if isinstance(rules[0], Policy) else rules
+    by_spelling = {spelling(state): state for rule in named for state in rule}
+    if not log.has_states and spelling(None) not in by_spelling:
+        raise ModelError(
+            f"The policy depends on the state, but {log.table.source} has no 'state' column. "
+            "Name it with --state (state=)."
+        )
+    choices = []
+    for step, position in zip(steps.tolist(), states.tolist(), strict=True):
+        state = log.states[position]
+        if (choice := rules[step].get(by_spelling.get(spelling(state)))) is None:
+            row = int(np.argmax(key == step * width + position))
+            raise ModelError(
+                f"{log.place(row)}: the policy has no action for the state {state!r}. Add one."
+                + did_you_mean(state, [other for other in rules[step] if other != state])
+            )
+        choices.append(choice)
+    chances = np.zeros((keys[-1] + 1, len(log.actions)))
+    chances[keys] = _matrix(
+        log, choices, lambda at: f"in state {log.states[states[at]]!r}" * log.has_states
+    )
+    return _whole(log, name, key, chances)._replace(by_step=len(rules) > 1)
+
+
+def _from_function(log: Log, function: Callable[[Any], Any]) -> Target:
+    """It gets the state or, where the log has a context, a dictionary of the row's features."""
+    if not log.context:
+        met = [log.states[position] for position in np.flatnonzero(np.bincount(log.state))]
+        return from_rules(log, "the target", [{state: _ask(function, state) for state in met}])
+    columns = {"state": [log.states[at] for at in log.state.tolist()]} if log.has_states else {}
+    for title in log.context:
+        names, column = log.feature(title)
+        known = [*(names or ()), None]
+        cells = column.tolist()
+        columns[title.removeprefix("context_")] = [known[at] for at in cells] if names else cells
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    choices = [_ask(function, row) for row in rows]
+    chances = _matrix(log, choices, lambda row: f"for {log.place(row)}")
+    return _whole(log, "the target", np.arange(len(log)), chances)
+
+
+def _ask(function: Callable[[Any], Any], argument: Any) -> Any:
+    try:
+        choice = function(argument)
+    except Exception as error:
+        raise ModelError(f"Given {brief(argument)}, the policy {raised(error)}") from error
+    if choice is None:
+        raise ModelError(f"Given {brief(argument)}, the policy returned no action.")
+    return choice
+
+
+def spelling(name: Any) -> str:
+    """A log from a file has the text of a tuple, or the number 1 for the text "1"."""
+    name = plain_name(name)
+    return spelt(int(name) if isinstance(name, float) and name.is_integer() else name).strip()
+
+
+def _matrix(log: Log, choices: Iterable[Any], where: Callable[[int], str]) -> Floats:
+    """From actions and {action: probability}, a row for each."""
+    columns = {spelling(action): at for at, action in enumerate(log.actions)}
+    rows, codes, chances = [], [], []
+    for row, choice in enumerate(choices):
+        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
+            rows.append(row)
+            codes.append(columns.get(spelling(action), -1))
+            chances.append(chance)
+    # The last column collects the actions that the log does not hold.
+    matrix = np.zeros((row + 1, len(log.actions) + 1))
+    np.add.at(matrix, (rows, codes), float_array(chances, "The policy's probabilities"))
+    sums = matrix.sum(axis=1)
+    _require_distributions(matrix, sums, where)
+    return np.asarray(matrix[:, :-1] / sums[:, None])
+
+
+def _require_distributions(matrix: Floats, sums: Floats, where: Callable[[int], str]) -> None:
+    proper = (np.abs(sums - 1) <= SUM_TOLERANCE) & (matrix.min(axis=1) >= 0)
+    if not proper.all():
+        row = int(np.argmin(proper))
+        raise ModelError(
+            f"{f"The policy's probabilities {where(row)}".strip()} sum to {sums[row]:.10g}, and the "
+            f"least is {matrix[row].min():g}. Give numbers from 0 to 1 that sum to 1."
+        )
+
+
+def _whole(log: Log, name: str, situation: Integers, chances: Floats) -> Target:
+    """The policy, kept to the actions on offer wherever it would take any of them."""
+    if log.offers is not None and log.offer is not None:
+        key = situation.astype(np.int64) * len(log.offers) + log.offer
+        keys, situation = np.unique(key, return_inverse=True)
+        chances = chances[keys // len(log.offers)]
+        kept = chances * log.offers[keys % len(log.offers)]
+        left = 1 - (chances - kept).sum(axis=1, keepdims=True)
+        chances = np.divide(kept, left, out=kept, where=left > SUM_TOLERANCE)
+    logged = chances.ravel().take(situation.astype(np.intp) * chances.shape[1] + log.action)
+    return Target(name, logged, situation, chances)
