@@ -31,8 +31,9 @@ def study(episodes, trials):
         rows.append([gain, len(better.changed), judged.lower <= gain <= judged.upper])
     gains, changed, covers = np.transpose(rows)
     safe, mean = np.mean(gains >= -MOST_LOSS), gains.mean()
+    is_small = mean < LEAST_GAIN.get(episodes, -1)
     print(
-        f"| {episodes:,} | {trials} | {mean:+.4f}{' (miss)' * int(mean < LEAST_GAIN.get(episodes, -1))} "
+        f"| {episodes:,} | {trials} | {mean:+.4f}{' (miss)' * int(is_small)} "
         f"| {gains.min():+.4f} | {safe:.0%}{' (miss)' * int(safe < LEAST_SAFE)} "
         f"| {changed.mean():.0f} | {covers.mean():.0%} |",
         flush=True,

@@ -24,7 +24,7 @@ class Case(NamedTuple):
 
 
 def one_step(rows, logging, target, means, *, as_column=False, noise=None, benign=False):
-    """Each of the three tables has a row for each state. As a column, the target hides the state."""
+    """The three tables have a row for each state. With `as_column`, the log omits the state."""
     logging, target, means = np.atleast_2d(logging, target, means)
     policy = {state: dict(enumerate(chances)) for state, chances in enumerate(target)}
     ladder = logging.cumsum(axis=1)[:, :-1]

@@ -43,7 +43,7 @@ def offline(
         int | None, Option(help="With --improve: trust an action seen this often; by default 20.")
     ] = None,
     holdout: Annotated[
-        float | None, Option(help="With --improve: the share kept for judging; by default 0.25.")
+        float | None, Option(help="With --improve: the share kept for judging; by default 0.2.")
     ] = None,
     save_policy: Annotated[
         Path | None, Option(metavar="FILE", help="With --improve: write the policy's table.")

@@ -59,6 +59,19 @@ def _bin(heights: Floats, bits: Integers, bins: Floats) -> None:
         bins[row, 3] += offset * offset
 
 
+def cap_for_mean(heights: Floats, most: float) -> float:
+    """About the cap that would bring the mean down to `most`; infinity if it is no more already."""
+    if heights.mean() <= most * (1 + 1e-12):
+        return math.inf
+    sample = summarised(heights)
+    order = np.argsort(sample.heights)
+    points, counts = sample.heights[order], sample.counts[order]
+    # For each point: the cap, were it and all the larger ones to be capped.
+    below = np.concatenate([[0], np.cumsum(points * counts)[:-1]])
+    caps = (most * len(heights) - below) / np.cumsum(counts[::-1])[::-1]
+    return float(caps.max())
+
+
 def likelihood_bound(sample: Sample, risk: float) -> float:
     """The mean lies below this with about the probability `risk`, or less."""
     scale, wanted = float(sample.heights.max()), -float(ndtri(risk))

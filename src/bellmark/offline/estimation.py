@@ -180,7 +180,7 @@ def _notes(evidence: Evidence) -> Iterator[str]:
             "cover. So there is no estimate, only a range."
         )
     elif (samples := evidence.weights.effective_samples) < min(FEW_SAMPLES, log.episodes / 2):
-        yield f"The estimate for {name} rests on {samples:.3g} effective samples. Go by its interval."
+        yield f"For {name} there are just {samples:.3g} effective samples. Go by its interval."
     if evidence.support.excess > CERTAIN:
         yield (
             f"The weights of {name} average {evidence.weights.episode.mean():.3g}, but should "

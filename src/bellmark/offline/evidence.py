@@ -17,7 +17,13 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.offline import estimators
-from bellmark.offline.bounds import betting_bound, likelihood_bound, normal_bound, summarised
+from bellmark.offline.bounds import (
+    betting_bound,
+    cap_for_mean,
+    likelihood_bound,
+    normal_bound,
+    summarised,
+)
 from bellmark.offline.predictions import Predictions, predict
 from bellmark.offline.scope import Scope
 from bellmark.offline.settings import MODELLED, Settings
@@ -140,16 +146,35 @@ class Evidence:
         return side * self.scope.return_range[side == UPPER]
 
     def _safe(self, side: int) -> Terms:
-        """Each step raises the least that its episode can still sum to, and counts by its weight."""
+        return Terms(self._safe_heights[side == UPPER], self._worst(side))
+
+    @cached_property
+    def _safe_heights(self) -> tuple[Floats, Floats]:
+        """Both sides', with the largest weights trimmed until the weights average at most 1.
+
+        They truly do, so any excess is luck, which would make both bounds too bold. To lower
+        a height can only widen the interval.
+        """
+        lower, upper = self._gains(LOWER), self._gains(UPPER)
+        both = lower + upper
+        cap = cap_for_mean(both, self.scope.return_range[1] - self.scope.return_range[0])
+        if cap < math.inf:
+            shares = np.divide(cap, np.maximum(both, cap, out=both), out=both)
+            lower *= shares
+            upper *= shares
+        return lower, upper
+
+    def _gains(self, side: int) -> Floats:
+        """Each step raises the least that its episode can still sum to, and has its own weight."""
         scope, log, floor = self.scope, self.scope.log, self._worst(side)
         if log.first_row is None:
             heights = side * scope.reward - floor
             heights[log.unrewarded] = 0
             heights *= self.weights.step
-            return Terms(heights, floor)
+            return heights
         rises = np.diff(assured := self._assured(side), prepend=floor)
         rises[log.first_row[:-1]] = assured[log.first_row[:-1]] - floor
-        return Terms(log.by_episode(self.weights.step * np.maximum(rises, 0)), floor)
+        return log.by_episode(self.weights.step * np.maximum(rises, 0))
 
     def _assured(self, side: int) -> Floats:
         scope, log = self.scope, self.scope.log
@@ -172,8 +197,8 @@ class Evidence:
         # The baseline that makes the variance least.
         variance = weights @ weights / count - mean**2
         covariance = weighted @ weights / count - mean * weighted.mean()
-        baseline = covariance / variance if variance > 1e-9 else scope.returns.mean()
-        baseline = float(np.clip(baseline, *scope.return_range))
+        best = covariance / variance if variance > 1e-9 else scope.returns.mean()
+        baseline = float(np.clip(best, *scope.return_range))
         weighted -= baseline * (weights - 1)
         if self.model is not None and self.method != "direct" and not scope.cut.any():
             modelled = estimators.doubly_robust_terms(scope, self.weights, self.model)

@@ -47,11 +47,11 @@ class Improvement:
     visits: Floats
 
     def on(self, mdp: MDP) -> Policy:
-        """The policy on another model. In a state never logged, actions are as likely as overall."""
+        """The policy on another model. A state never logged gets the log's mix of actions."""
         model = self.model
         states = {spelling(state): state for state in model.states}
         counts = np.bincount(model.pair_action, self.visits, len(model.action_names))
-        usual = dict(zip(map(spelling, model.action_names), counts, strict=True))
+        usual = dict(zip(map(spelling, model.action_names), counts.tolist(), strict=True))
 
         def choice(policy: Policy, state: Any) -> dict[Any, float]:
             chances, actions = usual, mdp.actions(state)
@@ -96,7 +96,7 @@ def improve(
     criterion: Any = Total(),
     *,
     min_visits: int = 20,
-    holdout: float = 0.25,
+    holdout: float = 0.2,
     reward_range: tuple[float, float] | None = None,
     return_range: tuple[float, float] | None = None,
     confidence: float = 0.95,
@@ -116,7 +116,7 @@ def improve(
     if not isinstance(min_visits, Integral) or min_visits < 0:
         raise ModelError(f"min_visits is {min_visits!r}. Give a whole number, 0 or more.")
     if not isinstance(holdout, Real) or not 0 <= holdout < 1:
-        raise ModelError(f"holdout is {holdout!r}. Give a share from 0 to below 1, such as 0.25.")
+        raise ModelError(f"holdout is {holdout!r}. Give a share from 0 to below 1, such as 0.2.")
     order = np.random.default_rng(seed).permutation(log.episodes)
     held = (order < int(holdout * log.episodes))[log.episode]
     fitting = log.only(~held)
@@ -127,7 +127,9 @@ def improve(
     moved = owners(mdp.rows.first_pair)[np.abs(weights - logging).max(axis=0) > 1e-9]
     changed = tuple(mdp.states[position] for position in np.unique(moved))
     policy = Policy.from_table(mdp, weights)
-    result = Improvement(policy, mdp, changed, None, log.is_sequential, fitting.episodes, fitted.visits)
+    result = Improvement(
+        policy, mdp, changed, None, log.is_sequential, fitting.episodes, fitted.visits
+    )
     if not held.any():
         return result
     comparison = compare(

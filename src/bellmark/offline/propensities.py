@@ -60,7 +60,9 @@ def _logistic(features: Floats, log: Log, offered: Flags) -> Floats:
         errors = np.exp(logs)
         errors[rows, log.action] -= 1
         gradient = (features.T @ errors).ravel() + ridge
-        return (ridge @ flat / 2 - logs[rows, log.action].sum()) / len(log), gradient / len(log)
+        return float(ridge @ flat / 2 - logs[rows, log.action].sum()) / len(log), gradient / len(
+            log
+        )
 
     best = minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x
     return np.exp(log_chances(best))

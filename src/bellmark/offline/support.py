@@ -1,7 +1,7 @@
 """What the target does that the log never shows, and how large a weight can be."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
         ceiling = max(ceiling, hidden) if hidden else max(largest, 1.0)
 
     mean = float(weights.episode.mean())
-    error = math.sqrt(max(weights.episode @ weights.episode / count - mean**2, 0) / count)
+    error = math.sqrt(max(float(weights.episode @ weights.episode) / count - mean**2, 0) / count)
     uncovered = 0.0
     if lost is not None:
         reached = np.roll(weights.step, 1)
@@ -105,8 +105,14 @@ def steady_cells(log: Log, logged: Floats) -> Cells | None:
     if math.prod(shape) > _MOST_CELLS:
         return None
     cells = Cells(*np.zeros((3, *shape)))
-    columns = log.state.astype(np.int32), log.action.astype(np.int32), log.propensity, logged
-    if not _fill(*(frozen(np.ascontiguousarray(column).view()) for column in columns), *cells):
+    columns: tuple[Any, ...] = (
+        log.state.astype(np.int32),
+        log.action.astype(np.int32),
+        log.propensity,
+        logged,
+    )
+    state, action, propensity, logged = (frozen(np.ascontiguousarray(x).view()) for x in columns)
+    if not _fill(state, action, propensity, logged, *cells):
         return None
     most = max(cells.propensity.sum(axis=1).max(), cells.target.sum(axis=1).max())
     return cells if most <= 1 + COLUMN_ROUNDING else None

@@ -1,8 +1,9 @@
 """From anything that users give as a policy to its probabilities on a log's rows."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +47,7 @@ def resolve(log: Log, target: Any) -> Target:
     if isinstance(target, str):
         return _named(log, target)
     if isinstance(target, os.PathLike):
-        return from_rules(log, os.fspath(target), read_rules(target))
+        return from_rules(log, Path(target).name, read_rules(target))
     if hasattr(target, "columns"):
         return from_rules(log, "the target", read_rules(target))
     if isinstance(target, ActionColumn):
@@ -66,7 +67,7 @@ def resolve(log: Log, target: Any) -> Target:
 
 
 def _named(log: Log, name: Any) -> Target:
-    if name in log.keys:
+    if isinstance(name, str) and name in log.keys:
         return _from_probabilities(log, name, log.numbers(name))
     if name == LOGGING:
         return Target("the logging policy", log.propensity)
@@ -184,6 +185,8 @@ def _ask(function: Callable[[Any], Any], argument: Any) -> Any:
 
 def spelling(name: Any) -> str:
     """A log from a file has the text of a tuple, or the number 1 for the text "1"."""
+    if type(name) in (int, str):
+        return str(name).strip()
     name = plain_name(name)
     return spelt(int(name) if isinstance(name, float) and name.is_integer() else name).strip()
 
@@ -191,26 +194,34 @@ def spelling(name: Any) -> str:
 def _matrix(log: Log, choices: Iterable[Any], where: Callable[[int], str]) -> Floats:
     """From actions and {action: probability}, a row for each."""
     columns = {spelling(action): at for at, action in enumerate(log.actions)}
-    rows, codes, chances = [], [], []
-    for row, choice in enumerate(choices):
-        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-            rows.append(row)
-            codes.append(columns.get(spelling(action), -1))
-            chances.append(chance)
+    options = [x if isinstance(x, dict | Mapping) else {_hashable(x): 1.0} for x in choices]
+    actions = list(chain.from_iterable(options))
     # The last column collects the actions that the log does not hold.
-    matrix = np.zeros((row + 1, len(log.actions) + 1))
-    np.add.at(matrix, (rows, codes), float_array(chances, "The policy's probabilities"))
+    width = len(log.actions) + 1
+    codes = {action: columns.get(spelling(action), width - 1) for action in set(actions)}
+    cells = np.repeat(np.arange(len(options)) * width, list(map(len, options)))
+    cells += np.fromiter(map(codes.__getitem__, actions), np.int64, len(actions))
+    chances = list(chain.from_iterable(option.values() for option in options))
+    matrix = np.zeros((len(options), width))
+    np.add.at(matrix.reshape(-1), cells, float_array(chances, "The policy's probabilities"))
     sums = matrix.sum(axis=1)
     _require_distributions(matrix, sums, where)
     return np.asarray(matrix[:, :-1] / sums[:, None])
+
+
+def _hashable(action: Any) -> Any:
+    if not isinstance(name := plain_name(action), Hashable):
+        raise ModelError(f"The policy gives {brief(action)}: no action or {{action: probability}}.")
+    return name
 
 
 def _require_distributions(matrix: Floats, sums: Floats, where: Callable[[int], str]) -> None:
     proper = (np.abs(sums - 1) <= SUM_TOLERANCE) & (matrix.min(axis=1) >= 0)
     if not proper.all():
         row = int(np.argmin(proper))
+        whose = f"The policy's probabilities {where(row)}".strip()
         raise ModelError(
-            f"{f"The policy's probabilities {where(row)}".strip()} sum to {sums[row]:.10g}, and the "
+            f"{whose} sum to {sums[row]:.10g}, and the "
             f"least is {matrix[row].min():g}. Give numbers from 0 to 1 that sum to 1."
         )
 

@@ -14,7 +14,9 @@ _WIDTH = 100
 
 
 def interval_name(result: Estimate) -> str:
-    kind = "approximate " if result.approximate else "guaranteed " * (result.interval == "guaranteed")
+    kind = (
+        "approximate " if result.approximate else "guaranteed " * (result.interval == "guaranteed")
+    )
     return f"{kind}{100 * result.confidence:g}% interval"
 
 
@@ -56,7 +58,7 @@ def _more_data(result: Comparison) -> str:
     target, needed = result.target, result.episodes_needed
     if needed is not None:
         amount = f"{needed:,}" if needed < 1e12 else f"{float(needed):.1e}"
-        return f"about {amount} {unit_of(target)}s in all would tell, if the difference is as estimated"
+        return f"about {amount} {unit_of(target)}s in all, if the difference is as estimated"
     if target.uncovered or result.baseline.uncovered:
         return "will not tell, unless the logging policy tries the actions that it has left out"
     return "may not tell: there is no sign of a difference"

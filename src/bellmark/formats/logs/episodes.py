@@ -21,7 +21,7 @@ class Order(NamedTuple):
 
 
 def superseded(table: Table, blank: Flags) -> Flags:
-    """The rows without a reward whose decision has another row, which is complete or comes first."""
+    """The rows without a reward whose decision has a complete row, or an earlier one."""
     _, (decision,) = read_names(table, "decision")
     table.complain(decision == BLANK, "decision", "Give one on every row.")
     order = np.argsort(2 * decision.astype(np.int64) + blank, kind="stable")
@@ -64,7 +64,7 @@ def order_of(table: Table, state: Integers, next_state: Integers | None) -> Orde
             goes_on & (next_state != BLANK) & (next_state != state[following]),
             "next_state",
             lambda row: (
-                f"The episode's next row has the state {table.quote('state', int(following[row]))}. "
+                f"The episode's next row has {table.quote('state', int(following[row]))}. "
                 "Restore any missing rows, or order them with a 'step' column."
             ),
         )
@@ -106,5 +106,5 @@ def _require_no_episodes(table: Table) -> None:
     if "step" in table and 1 < table.cells["step"].n_unique() < len(table):
         raise ModelError(
             f"{table.source} has steps that repeat, but no 'episode' column. Name it with "
-            f"{option('episode')} or, if each row stands alone, give {option('step')} an empty name."
+            f"{option('episode')} or, if rows stand alone, give {option('step')} an empty name."
         )
