@@ -67,8 +67,16 @@ def hidden(rows, share, as_column):
     return one_step(rows, logging, target, [0.1, 0.2, 0.9], as_column=as_column)
 
 
+def unseen_in_contexts(rows):
+    """The same in 20 states that the log omits, so that nothing in it hints at the action."""
+    spread = np.linspace(0.3, 0.7, 20)
+    logging = np.column_stack([spread, 0.99995 - spread, np.full(20, 0.00005)])
+    target, means = np.tile([0.2, 0.79, 0.01], (20, 1)), np.tile([0.1, 0.2, 0.9], (20, 1))
+    return one_step(rows, logging, target, means, as_column=True)
+
+
 def linear(rows):
-    """Numeric contexts. The mean over them is found from four million."""
+    """Numeric contexts. The mean over them is found from a million."""
     slopes = np.random.default_rng(2).normal(size=(3, 4))
 
     def tables(x):
@@ -83,7 +91,7 @@ def linear(rows):
         columns |= {"reward": (rng.random(rows) < means[taken]) * 1.0, "propensity": logging[taken]}
         return pl.DataFrame(columns), target
 
-    means, logging, target = tables(np.random.default_rng(3).normal(size=(4_000_000, 3)))
+    means, logging, target = tables(np.random.default_rng(3).normal(size=(1_000_000, 3)))
     value, logging_value = ((each * means).sum(axis=1).mean() for each in (target, logging))
     return Case(draw, value, logging_value, {"reward_range": (0, 1)}, benign=True)
 
@@ -208,6 +216,7 @@ SETTINGS = {
     "a rare action gets 2%": partial(hidden, 5_000, 0.02, False),
     "a rare action gets 2%, column": partial(hidden, 5_000, 0.02, True),
     "a rare action gets 1%, column": partial(hidden, 5_000, 0.01, True),
+    "a rare action gets 1%, column, states omitted": partial(unseen_in_contexts, 5_000),
     "a logging policy that learns": partial(adaptive, 2_000),
     "episodes of 20 steps": partial(random_model, 500, bm.Horizon(20), 0.5, limit=20),
     "episodes cut at 8 steps, discount 0.8": partial(

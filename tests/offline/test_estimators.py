@@ -87,6 +87,13 @@ def test_unbiased_estimators_are_exact_on_the_whole_distribution(criterion, opti
         assert estimate(frame, policy, criterion=criterion, **options).value == pytest.approx(truth)
 
 
+@pytest.mark.parametrize("criterion", [bm.Total(), bm.Horizon(3)])
+def test_the_direct_method_knows_that_a_clock_ended_the_episodes(criterion):
+    mdp, frame = every_episode()
+    result = estimate(frame.drop("terminated"), {0: 1, 1: 0}, "direct", criterion=criterion)
+    assert result.value == pytest.approx(bm.evaluate(mdp, [1, 0], bm.Horizon(3)).start_value)
+
+
 def test_the_direct_method_sees_past_the_cut():
     mdp, frame = every_episode()
     solution = bm.solve(mdp, bm.Discounted(0.9))
@@ -147,7 +154,7 @@ def noisy_linear_log(rows, seed):
     x, action = rng.normal(size=rows), rng.integers(2, size=rows)
     reward = 10 * x + action * (1 + x) + rng.normal(0, 0.1, rows)
     frame = pl.DataFrame({"context_x": x, "action": action, "reward": reward, "propensity": 0.5})
-    return frame.with_columns(best=pl.Series(x > -1) * 1), np.mean(10 * x + np.maximum(1 + x, 0))
+    return frame.with_columns(best=pl.Series((x > -1) * 1)), np.mean(10 * x + np.maximum(1 + x, 0))
 
 
 @pytest.mark.parametrize("model", [None, "linear", LinearRegression()])
@@ -157,7 +164,12 @@ def test_a_right_reward_model_removes_the_noise_of_the_weights(model, method):
     for target in bm.offline.ActionColumn("best"), lambda row: int(row["x"] > -1):
         result = estimate(frame, target, method, reward_model=model)
         assert result.value == pytest.approx(truth, abs=0.01)
-    assert abs(estimate(frame, target, "weighted").value - truth) > 0.05
+
+
+def test_a_right_reward_model_narrows_the_interval():
+    frame, target = noisy_linear_log(20_000, 0)[0], bm.offline.ActionColumn("best")
+    robust, plain = (bm.offline.compare(frame, target, method=x) for x in ("auto", "weighted"))
+    assert robust.upper - robust.lower < 0.5 * (plain.upper - plain.lower)
 
 
 def test_cross_fitting_keeps_a_model_that_memorises_from_fitting_its_own_errors():
@@ -219,7 +231,7 @@ def test_every_way_to_give_a_policy(tmp_path):
     ("arguments", "message"),
     [
         ({"target": "gues"}, "Did you mean 'guess'"),
-        ({"target": {0: 1}}, "row 10: the policy has no action for the state 1"),
+        ({"target": {0: 1}}, "row 38: the policy has no action for the state 1"),
         ({"target": {0: {0: 0.5}, 1: 1}}, "in state 0 sum to 0.5"),
         ({"target": lambda state: 1 / 0}, "ZeroDivisionError"),
         ({"target": np.ones(3)}, "shape"),

@@ -152,8 +152,8 @@ def assumptions(evidence: Evidence, is_centred: bool) -> Iterator[str]:
         )
     if evidence.settings.interval == "normal":
         yield "The estimate is normally distributed, which heavy weights and rare rewards defeat."
-    if is_centred and evidence.reach > 1:
-        yield f"No weight of {evidence.target.name} exceeds {evidence.reach:,.4g}."
+    if is_centred and evidence.support.reach > 1:
+        yield f"No weight of {evidence.target.name} exceeds {evidence.support.reach:,.4g}."
 
 
 def _notes(evidence: Evidence) -> Iterator[str]:

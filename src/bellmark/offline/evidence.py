@@ -72,10 +72,10 @@ class Evidence:
         elif method == "auto":
             can_model = target.chances is not None or settings.reward_model is not None
             method = "weighted_doubly_robust" if can_model else "weighted"
-        if method in MODELLED:
+        support = support_of(log, target, weights, settings.max_weight)
+        if method in MODELLED and not support.uncovered:
             seed = None if method == "direct" else settings.seed
             model = predict(scope, target, settings.reward_model, seed)
-        support = support_of(log, target, weights, settings.max_weight)
         return cls(scope, settings, target, weights, support, method, model)
 
     @cached_property
@@ -128,19 +128,13 @@ class Evidence:
             yield self._own_terms(side)
             return
         yield self._safe(side)
-        if self.reach < LARGEST and interval == "likelihood":
+        if self.support.reach < LARGEST and interval == "likelihood":
             yield self._centred(side, *self._centre)
-        elif self.reach < LARGEST and self.settings.max_weight is not None:
+        elif self.support.reach < LARGEST and self.settings.max_weight is not None:
             # A guarantee allows neither a ceiling nor a baseline that the data have chosen.
             for baseline in np.linspace(*self.scope.return_range, 3).tolist():
                 terms = baseline + self.weights.episode * (self.scope.returns - baseline)
                 yield self._centred(side, terms, baseline, baseline)
-
-    @cached_property
-    def reach(self) -> float:
-        """The ceiling of an episode's weight."""
-        exponent = self.scope.log.longest * math.log(max(self.support.ceiling, 1))
-        return math.exp(exponent) if exponent < math.log(LARGEST) else math.inf
 
     def _worst(self, side: int) -> float:
         return side * self.scope.return_range[side == UPPER]
@@ -209,7 +203,7 @@ class Evidence:
     def _centred(self, side: int, terms: Floats, *subtracted: float) -> Terms:
         heights = side * terms - self._unknown(side)
         worst, most = self._worst(side), max(side * end for end in subtracted)
-        floor = min(worst - (self.reach - 1) * max(most - worst, 0), float(heights.min()))
+        floor = min(worst - (self.support.reach - 1) * max(most - worst, 0), float(heights.min()))
         heights -= floor
         return Terms(heights, floor)
 

@@ -126,7 +126,7 @@ def improve(
     mdp = fitted.mdp
     moved = owners(mdp.rows.first_pair)[np.abs(weights - logging).max(axis=0) > 1e-9]
     changed = tuple(mdp.states[position] for position in np.unique(moved))
-    policy = Policy.from_table(mdp, weights)
+    policy = Policy.by_step([Policy.from_weights(mdp, np.arange(len(row)), row) for row in weights])
     result = Improvement(
         policy, mdp, changed, None, log.is_sequential, fitting.episodes, fitted.visits
     )

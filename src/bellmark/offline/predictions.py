@@ -99,10 +99,12 @@ def _chained(scope: Scope, taken: Floats, value: Floats) -> Predictions:
 
 def _sweeps(scope: Scope, most: int) -> int:
     """Enough for the rewards that count. A fitted model may hold a cycle that never ends."""
+    if scope.is_timed and not scope.cut.any():
+        return min(scope.log.longest, most)
     if scope.discount < 1:
         lasting = 1 + math.ceil(math.log(1e-9) / math.log(scope.discount or 1e-9))
-        return int(min(lasting, scope.horizon, most))
-    return int(min(10 * scope.log.longest, scope.horizon, most))
+        return min(lasting, most)
+    return min(10 * scope.log.longest, most)
 
 
 def _tabular(problem: _Problem, folds: Integers | None) -> Predictions:

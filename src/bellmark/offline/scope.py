@@ -22,7 +22,7 @@ class Scope:
 
     log: Log
     discount: float
-    # How many steps count, and whether any episode would have gone on beyond them.
+    # How many steps count, and whether what a state is worth depends on the step.
     horizon: float
     is_timed: bool
     reward_range: Range
@@ -100,11 +100,14 @@ def scope_of(log: Log, criterion: Any, reward_range: Any, return_range: Any) -> 
     elif discount == 1 and horizon == math.inf and not returns:
         horizon, is_given = log.longest, False
         said.append(f"Only the first {horizon:,} steps count: no episode logged is longer.")
-    timed = log.cut & (log.step[log.last_row] + 1 == horizon)
+    lengths = log.step[log.last_row] + 1
+    timed = (lengths == horizon) & (log.cut | isinstance(criterion, Horizon))
+    # Where many episodes end at the same last step, a clock that the state omits has ended them.
+    is_timed = bool(timed.any() or np.mean((lengths == log.longest) & ~log.cut) > 0.25)
     log = replace(log, cut=log.cut & ~timed)
     # After its end an episode earns 0 a step.
     rewards = min(rewards[0], 0), max(rewards[1], 0)
-    scope = Scope(log, discount, horizon, bool(timed.any()), rewards, rewards, not is_given, ())
+    scope = Scope(log, discount, horizon, is_timed, rewards, rewards, not is_given, ())
     if returns:
         _require_returns_within(scope, returns)
     elif not at_end:

@@ -11,7 +11,7 @@ from bellmark.formats.logs.log import Log
 from bellmark.jit import kernel
 from bellmark.model.mdp import SUM_TOLERANCE
 from bellmark.offline.targets import Target
-from bellmark.offline.weights import Weights
+from bellmark.offline.weights import LARGEST, Weights
 
 # A column may hold 0.33 for a third, so that its probabilities miss 1 by this much.
 COLUMN_ROUNDING = 0.011
@@ -23,8 +23,8 @@ _MOST_CELLS = 2**24
 class Support(NamedTuple):
     # The chance that the target takes an action, in an episode, that the log cannot show.
     uncovered: float
-    # The most that one row's ratio is taken to be, or infinity where the data bear out no limit.
-    ceiling: float
+    # The most that an episode's weight is taken to be; infinity where the data bear out no limit.
+    reach: float
     # How far the mean weight lies above 1, which is its true value, in standard errors.
     excess: float
 
@@ -40,11 +40,11 @@ class Cells(NamedTuple):
 def support_of(log: Log, target: Target, weights: Weights, max_weight: float | None) -> Support:
     if target.logged is log.propensity:
         return Support(0.0, 1.0, 0.0)
-    count, largest = log.episodes, float(weights.ratio.max())
-    # Wherever the log has not been, the target may favour the action that was least likely.
-    ceiling = max(
-        2 * largest, float(target.logged.max()) / max(float(log.propensity.min()), 1e-300)
-    )
+    count = log.episodes
+    # Wherever the log has not been, the target may favour the action that was least likely. And
+    # weights that trail off may well reach twice the largest so far.
+    ceiling = float(target.logged.max()) / max(float(log.propensity.min()), 1e-300)
+    trailing = 2 * float(weights.episode.max())
     lost = _never_logged(log, target)
     cells = steady_cells(log, target.logged)
     if cells is not None:
@@ -57,8 +57,10 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
         unseen[unseen < np.maximum(rounding, SUM_TOLERANCE)] = 0
         if (barred & (unseen > 0)).any():
             lost = np.maximum(0 if lost is None else lost, (unseen * barred)[log.state])
-        hidden = float((unseen / np.maximum(spare, SUM_TOLERANCE)).max())
-        ceiling = max(ceiling, hidden) if hidden else max(largest, 1.0)
+        if hidden := float((unseen / np.maximum(spare, SUM_TOLERANCE)).max()):
+            ceiling = max(ceiling, hidden)
+        else:
+            ceiling, trailing = float(weights.ratio.max()), 0.0
 
     mean = float(weights.episode.mean())
     error = math.sqrt(max(float(weights.episode @ weights.episode) / count - mean**2, 0) / count)
@@ -70,15 +72,17 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
         if log.is_sequential and uncovered:
             uncovered /= uncovered + mean
     elif target.chances is None and not log.is_sequential:
-        allowed = COLUMN_ROUNDING + CERTAIN * (error + 2 * ceiling / count)
+        allowed = COLUMN_ROUNDING + CERTAIN * (error + 2 * max(ceiling, trailing) / count)
         uncovered = 1 - mean if 1 - mean > allowed else 0.0
     if max_weight is not None:
         _require_below(log, weights, max_weight)
-        ceiling = max_weight
+        ceiling, trailing = max_weight, 0.0
     elif 1 - mean > DOUBTFUL * error + 1e-3:
         ceiling = math.inf
-    ceiling = math.inf if uncovered else ceiling
-    return Support(uncovered, ceiling, (mean - 1) / max(error, 1e-3))
+    exponent = log.longest * math.log(max(ceiling, 1))
+    is_bounded = not uncovered and exponent < math.log(LARGEST)
+    reach = max(math.exp(exponent), trailing) if is_bounded else math.inf
+    return Support(uncovered, reach, (mean - 1) / max(error, 1e-3))
 
 
 def _require_below(log: Log, weights: Weights, max_weight: float) -> None:

@@ -1,5 +1,6 @@
 """Estimates from a log inside their intervals, and the weights that they rest on."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,7 @@ def draw_estimates(figure: Figure, result: Judged) -> None:
     paid = "Cost" if first.minimize else "Value"
     values.set_xlabel(f"{paid} for each {unit_of(first)}, with its {interval_name(first)}")
     if isinstance(result, Comparison):
-        figure.suptitle(headline(result), wrap=True)
+        figure.suptitle(textwrap.fill(headline(result), 65))
         difference = "difference", result.difference, result.lower, result.upper
         _draw_intervals(between[0], [difference], ["black"])
         between[0].axvline(0, color="grey", linewidth=0.8)
