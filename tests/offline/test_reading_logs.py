@@ -185,3 +185,22 @@ def test_propensities_are_estimated_from_a_context(how):
     frame = pl.DataFrame({"age": age, "town": town, "action": action * 1, "reward": 0})
     log = read_log(frame, context=["age", "town"], estimate_propensities=how)
     assert log.propensity == pytest.approx(np.where(action, chance, 1 - chance), abs=0.02)
+
+
+@pytest.mark.parametrize("arms", [["1.0", "2.0"], ["1.0", "2.5"], ["caf\u00e9", "007"]])
+def test_offers_and_targets_match_actions_however_they_are_spelt(arms, written):
+    frame = pl.DataFrame({"action": arms, "reward": [1, 0], "offered": json.dumps(arms)})
+    log = read_log(written(frame.with_columns(propensity=0.5).write_csv()))
+    assert len(log.actions) == 2
+    first = 1.0 if arms[0] == "1.0" else "cafe\u0301"
+    assert estimate(log, {first: 1}, "ordinary").value == 1
+    assert "No row holds 'other'" in estimate(log, {first: 0.5, "other": 0.5}).notes[0]
+
+
+def test_titles_match_in_any_case_and_names_that_look_alike_are_pointed_out(written):
+    text = "ACTION,Reward,Propensity,New Policy,Context Age\ngo,1,0.5,1,3\nGO,0,0.5,0,4\n"
+    log = read_log(written(text))
+    assert log.context == ("Context Age",)
+    result = estimate(log, "new_policy")
+    assert result.value == 1
+    assert "'go' and 'GO' count as two actions" in result.notes[0]

@@ -10,6 +10,7 @@ import polars as pl
 
 from bellmark.arrays import Floats
 from bellmark.model.criteria import Total
+from bellmark.model.names import listing
 from bellmark.offline.evidence import LOWER, UPPER, Evidence, bound_from
 from bellmark.offline.reading import as_log
 from bellmark.offline.scope import scope_of
@@ -175,9 +176,12 @@ def _notes(evidence: Evidence) -> Iterator[str]:
     if log.offers is not None and not log.offers.all() and evidence.target.chances is not None:
         yield "On each row, a policy's probabilities are rescaled to the actions that were offered."
     if uncovered := evidence.support.uncovered:
+        strangers = evidence.target.strangers
         yield (
             f"With probability {uncovered:.3g}, {name} takes an action that the log does not "
             "cover. So there is no estimate, only a range."
+            + f" No row holds {listing(strangers, most=4)}."
+            * bool(strangers)
         )
     elif (samples := evidence.weights.effective_samples) < min(FEW_SAMPLES, log.episodes / 2):
         yield f"For {name} there are just {samples:.3g} effective samples. Go by its interval."

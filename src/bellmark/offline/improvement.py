@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from bellmark.arrays import Flags, Floats, owners
 from bellmark.errors import ModelError
-from bellmark.formats.logs.log import Log
+from bellmark.formats.logs.log import Log, spelling
 from bellmark.model.builders import from_pairs
 from bellmark.model.criteria import Total
 from bellmark.model.mdp import MDP
@@ -27,7 +27,7 @@ from bellmark.offline.reading import as_log
 from bellmark.offline.scope import scope_of
 from bellmark.offline.settings import Settings
 from bellmark.offline.support import steady_cells
-from bellmark.offline.targets import from_rules, spelling
+from bellmark.offline.targets import from_rules
 from bellmark.planning.solve import solve
 
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from bellmark.arrays import Flags, Floats, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.logs.log import Log
+from bellmark.formats.logs.log import Log, spelling
 from bellmark.model.names import spelt
 from bellmark.offline.regression import fitter_of
 from bellmark.offline.scope import Scope
@@ -40,7 +40,7 @@ class _Problem(NamedTuple):
 def predict(scope: Scope, target: Target, model: Any, seed: int | None) -> Predictions:
     """With a seed, each episode's predictions come from a fit to other episodes."""
     log = scope.log
-    if isinstance(model, str) and model in log.keys:
+    if log.find(model) and model not in ("table", "linear") and "{action}" not in model:
         value = log.numbers(model)
         _require_independent(model, value, target.logged / log.propensity)
         return _chained(scope, value, value)
@@ -75,10 +75,10 @@ def _require_independent(title: str, value: Floats, ratio: Floats) -> None:
 def _columns(log: Log, model: Mapping[Any, str] | str) -> Floats:
     if isinstance(model, str):
         model = {action: model.replace("{action}", spelt(action)) for action in log.actions}
-    titles = {spelt(action): title for action, title in model.items()}
-    if missing := [action for action in log.actions if spelt(action) not in titles]:
+    titles = {spelling(action): title for action, title in model.items()}
+    if missing := [action for action in log.actions if spelling(action) not in titles]:
         raise ModelError(f"The reward model has no column for the action {missing[0]!r}. Add one.")
-    return np.column_stack([log.numbers(titles[spelt(action)]) for action in log.actions])
+    return np.column_stack([log.numbers(titles[spelling(action)]) for action in log.actions])
 
 
 def _expected(problem: _Problem, q: Floats, rows: Any) -> tuple[Floats, Floats]:

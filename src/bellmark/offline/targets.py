@@ -12,11 +12,11 @@ import numpy as np
 
 from bellmark.arrays import Floats, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.logs.log import Log
+from bellmark.formats.logs.log import CONTEXT_PREFIX, Log, spelling
 from bellmark.formats.logs.policies import read_rules
 from bellmark.model.function_errors import brief, raised
 from bellmark.model.mdp import SUM_TOLERANCE, float_array
-from bellmark.model.names import did_you_mean, plain_name, spelt
+from bellmark.model.names import did_you_mean, plain_name
 from bellmark.model.policy import Policy
 
 LOGGING, UNIFORM = "logging", "uniform"
@@ -38,6 +38,8 @@ class Target(NamedTuple):
     situation: Integers | None = None
     chances: Floats | None = None
     by_step: bool = False
+    # The actions that it names and the log does not hold, as a misspelt one would be.
+    strangers: tuple[Any, ...] = ()
 
 
 def resolve(log: Log, target: Any) -> Target:
@@ -52,7 +54,7 @@ def resolve(log: Log, target: Any) -> Target:
         return from_rules(log, "the target", read_rules(target))
     if isinstance(target, ActionColumn):
         names, situation = log.names(target.title)
-        return _whole(log, target.title, situation, _matrix(log, names, lambda _: target.title))
+        return _whole(log, target.title, situation, *_matrix(log, names, lambda _: target.title))
     if isinstance(target, Policy):
         return from_rules(log, "the target", [target.at(step) for step in range(target.steps)])
     if isinstance(target, Mapping):
@@ -78,6 +80,8 @@ def _named(log: Log, name: Any) -> Target:
         return from_rules(log, f"always {name}", [{None: name}])
     if isinstance(name, str) and os.path.exists(name):  # noqa: PTH110, as no name makes it raise
         return resolve(log, Path(name))
+    if log.find(name):
+        return _from_probabilities(log, name, log.numbers(name))
     raise ModelError(
         f"The target {name!r} is no column or action of {log.table.source}, and no file."
         + (
@@ -150,10 +154,10 @@ def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Targe
             )
         choices.append(choice)
     chances = np.zeros((keys[-1] + 1, len(log.actions)))
-    chances[keys] = _matrix(
+    chances[keys], strangers = _matrix(
         log, choices, lambda at: f"in state {log.states[states[at]]!r}" * log.has_states
     )
-    return _whole(log, name, key, chances)._replace(by_step=len(rules) > 1)
+    return _whole(log, name, key, chances, strangers)._replace(by_step=len(rules) > 1)
 
 
 def _from_function(log: Log, function: Callable[[Any], Any]) -> Target:
@@ -166,11 +170,11 @@ def _from_function(log: Log, function: Callable[[Any], Any]) -> Target:
         names, column = log.feature(title)
         known = [*(names or ()), None]
         cells = column.tolist()
-        columns[title.removeprefix("context_")] = [known[at] for at in cells] if names else cells
+        columns[CONTEXT_PREFIX.sub("", title)] = [known[at] for at in cells] if names else cells
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     choices = [_ask(function, row) for row in rows]
-    chances = _matrix(log, choices, lambda row: f"for {log.place(row)}")
-    return _whole(log, "the target", np.arange(len(log)), chances)
+    chances, strangers = _matrix(log, choices, lambda row: f"for {log.place(row)}")
+    return _whole(log, "the target", np.arange(len(log)), chances, strangers)
 
 
 def _ask(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -183,22 +187,16 @@ def _ask(function: Callable[[Any], Any], argument: Any) -> Any:
     return choice
 
 
-def spelling(name: Any) -> str:
-    """A log from a file has the text of a tuple, or the number 1 for the text "1"."""
-    if type(name) in (int, str):
-        return str(name).strip()
-    name = plain_name(name)
-    return spelt(int(name) if isinstance(name, float) and name.is_integer() else name).strip()
-
-
-def _matrix(log: Log, choices: Iterable[Any], where: Callable[[int], str]) -> Floats:
-    """From actions and {action: probability}, a row for each."""
+def _matrix(
+    log: Log, choices: Iterable[Any], where: Callable[[int], str]
+) -> tuple[Floats, tuple[Any, ...]]:
+    """From actions and {action: probability}, a row for each; and the `strangers`."""
     columns = {spelling(action): at for at, action in enumerate(log.actions)}
     options = [x if isinstance(x, dict | Mapping) else {_hashable(x): 1.0} for x in choices]
     actions = list(chain.from_iterable(options))
     # The last column collects the actions that the log does not hold.
     width = len(log.actions) + 1
-    codes = {action: columns.get(spelling(action), width - 1) for action in set(actions)}
+    codes = {action: columns.get(spelling(action), width - 1) for action in dict.fromkeys(actions)}
     cells = np.repeat(np.arange(len(options)) * width, list(map(len, options)))
     cells += np.fromiter(map(codes.__getitem__, actions), np.int64, len(actions))
     chances = list(chain.from_iterable(option.values() for option in options))
@@ -206,7 +204,8 @@ def _matrix(log: Log, choices: Iterable[Any], where: Callable[[int], str]) -> Fl
     np.add.at(matrix.reshape(-1), cells, float_array(chances, "The policy's probabilities"))
     sums = matrix.sum(axis=1)
     _require_distributions(matrix, sums, where)
-    return np.asarray(matrix[:, :-1] / sums[:, None])
+    strangers = tuple(action for action, code in codes.items() if code == width - 1)
+    return matrix[:, :-1] / sums[:, None], strangers
 
 
 def _hashable(action: Any) -> Any:
@@ -226,7 +225,9 @@ def _require_distributions(matrix: Floats, sums: Floats, where: Callable[[int], 
         )
 
 
-def _whole(log: Log, name: str, situation: Integers, chances: Floats) -> Target:
+def _whole(
+    log: Log, name: str, situation: Integers, chances: Floats, strangers: tuple[Any, ...] = ()
+) -> Target:
     """The policy, kept to the actions on offer wherever it would take any of them."""
     if log.offers is not None and log.offer is not None:
         key = situation.astype(np.int64) * len(log.offers) + log.offer
@@ -236,4 +237,4 @@ def _whole(log: Log, name: str, situation: Integers, chances: Floats) -> Target:
         left = 1 - (chances - kept).sum(axis=1, keepdims=True)
         chances = np.divide(kept, left, out=kept, where=left > SUM_TOLERANCE)
     logged = chances.ravel().take(situation.astype(np.intp) * chances.shape[1] + log.action)
-    return Target(name, logged, situation, chances)
+    return Target(name, logged, situation, chances, strangers=strangers)

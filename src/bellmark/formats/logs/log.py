@@ -1,5 +1,7 @@
 """A log of decisions, as arrays in which each episode's rows follow one another."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,11 +11,23 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Flags, Floats, Integers, offsets, owners
 from bellmark.errors import ModelError
+from bellmark.formats.header import Columns
 from bellmark.formats.logs.columns import exact_key, refuse_problems
 from bellmark.formats.naming import BLANK, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank
-from bellmark.model.names import Names, did_you_mean, listing
+from bellmark.model.names import Names, did_you_mean, listing, plain_name, spelt
+
+CONTEXT_PREFIX = re.compile("^context[_ ]", re.IGNORECASE)
+_POINT_ZERO = re.compile(r"(?<=\d)[.,]00?$")
+
+
+def spelling(name: Any) -> str:
+    """What a name is matched by. A file holds a tuple as its text, and 1, 1.0 and "1" alike."""
+    if type(name) is int:
+        return str(name)
+    text = unicodedata.normalize("NFC", spelt(plain_name(name)).strip())
+    return whole if (whole := _POINT_ZERO.sub("", text)).removeprefix("-").isdigit() else text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,14 +138,24 @@ class Log:
         """From an entry for each row of the table, one for each row of the log."""
         return column if self.rows is None else column[self.rows]  # type: ignore[return-value]
 
+    def find(self, title: object) -> str | None:
+        """What `table` calls a column, whatever the case and spacing of its title."""
+        if not isinstance(title, str):
+            return None
+        if title in self.keys:
+            return self.keys[title]
+        wanted = Columns((title,), ())
+        alike = [key for other, key in self.keys.items() if wanted.all_in([other])]
+        return alike[0] if len(alike) == 1 else None
+
     def key(self, title: str) -> str:
-        if title not in self.keys:
+        if (key := self.find(title)) is None:
             titles = list(self.keys)
             raise ModelError(
                 f"{self.table.source} has no column {title!r}, or has two."
                 + (did_you_mean(title, titles) or f" Its columns are {listing(titles)}.")
             )
-        return self.keys[title]
+        return key
 
     def numbers(self, title: str) -> Floats:
         """Any column, as finite numbers."""

@@ -1,7 +1,8 @@
 """From a table to a log."""
 
 import json
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -12,14 +13,13 @@ from bellmark.arrays import Flags, Floats, Integers
 from bellmark.errors import ModelError
 from bellmark.formats.logs.columns import open_log, option, refuse_problems
 from bellmark.formats.logs.episodes import order_of, superseded
-from bellmark.formats.logs.log import Log
+from bellmark.formats.logs.log import CONTEXT_PREFIX, Log, spelling
 from bellmark.formats.naming import BLANK, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank, is_text
 from bellmark.model.mdp import SUM_TOLERANCE
-from bellmark.model.names import Names, plain_name, spelt
+from bellmark.model.names import MOST_SPELLINGS, Names, plain_name
 
-CONTEXT_PREFIX = "context_"
 # Its square, times that of the largest weight, is still finite.
 LARGEST_REWARD = 1e30
 
@@ -71,7 +71,7 @@ def parse_log(
         return column if column is None or order.rows is None else column[order.rows]
 
     if context is None:
-        context = [title for title in keys if title.casefold().startswith(CONTEXT_PREFIX)]
+        context = [title for title in keys if CONTEXT_PREFIX.match(title)]
     log = Log(
         table,
         keys,
@@ -89,12 +89,21 @@ def parse_log(
         offer=arranged(offer),
         offers=offers,
         context=tuple(context),
-        notes=tuple(notes),
+        notes=(*notes, *_look_alikes("action", actions), *_look_alikes("state", states)),
     )
     for title in context:
         if log.key(title) in ("action", paid):
             raise ModelError(f"The column {title!r} is not known before the decision: no context.")
     return log.only(~blank) if unrewarded == "drop" and blank.any() else log
+
+
+def _look_alikes(kind: str, names: Names) -> Iterator[str]:
+    seen: dict[str, str] = {}
+    for name in () if names.are_integers else names[:MOST_SPELLINGS]:
+        plain = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
+        if (other := seen.setdefault(plain, name)) != name:
+            yield f"{other!r} and {name!r} count as two {kind}s. If they are one, spell them alike."
+            return
 
 
 def _paid_column(table: Table, given: Mapping[str, str]) -> str:
@@ -159,17 +168,17 @@ def _offers(table: Table, actions: Names, action: Integers) -> tuple[Names, Inte
     """The actions with those added that were never taken, each row's set, and the sets."""
     lists, (offer,) = read_names(table, "offered")
     is_json = is_text(table.cells["offered"])
-    known = {spelt(name): at for at, name in enumerate(actions)}
+    known = {spelling(name): at for at, name in enumerate(actions)}
     added: list[Any] = []
     members: list[list[int]] = []
     for cell in lists:
         names = _json_list(cell) if is_json else cell
         members.append([])
         for name in map(plain_name, names if isinstance(names, list | tuple) else ()):
-            if (spelling := spelt(name).strip()) not in known:
-                known[spelling] = len(actions) + len(added)
+            if (text := spelling(name)) not in known:
+                known[text] = len(actions) + len(added)
                 added.append(name)
-            members[-1].append(known[spelling])
+            members[-1].append(known[text])
     # The last set is empty, and serves for a blank.
     offers = np.zeros((len(lists) + 1, len(actions) + len(added)), np.bool_)
     for at, positions in enumerate(members):
