@@ -66,7 +66,7 @@ def beside_peer():
         began = time.perf_counter()
         lower, upper = peer(cressieread.Interval(rmin=reward.min(), rmax=reward.max()), columns)
         likelihood = time.perf_counter() - began
-        normal = best_time(lambda columns=columns: peer(gaussian.Interval(), columns))
+        normal = best_time(lambda lists=columns: peer(gaussian.Interval(), lists))
         print(
             f"| {name} | {ours * 1e3:.0f} | {likelihood * 1e3:,.0f} "
             f"| {verdict(likelihood / ours, least=20)} | {normal * 1e3:.0f} "

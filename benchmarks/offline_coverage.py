@@ -13,7 +13,7 @@ from simulated_logs import SETTINGS
 import bellmark as bm
 
 LEAST_COVERAGE, MOST_WIDTH = 0.94, 1.3
-# Longer logs get a tenth of the trials.
+# Logs of episodes get a quarter of the trials, and those of more rows than this a twentieth.
 LONG = 500_000
 
 
@@ -31,8 +31,8 @@ def trial(case, rng):
 
 def study(name, trials):
     case, rng = SETTINGS[name](), np.random.default_rng(0)
-    if len(case.draw(rng)[0]) > LONG:
-        trials = max(trials // 10, 1)
+    if "episode" in (frame := case.draw(rng)[0]).columns:
+        trials = max(trials // (20 if len(frame) > LONG else 4), 1)
     means = np.mean([trial(case, rng) for _ in range(trials)], axis=0)
     (default, paired, sure, normal), widths, undecided = means[:4], means[4:8], means[8]
 
@@ -61,12 +61,18 @@ def main():
     parser.add_argument("parts", nargs="*", default=[""])
     parser.add_argument("--trials", type=int, default=1000)
     arguments = parser.parse_args()
+    wanted = {
+        name
+        for part in arguments.parts
+        for name in ([part] if part in SETTINGS else SETTINGS)
+        if part in name
+    }
     print(
         "| Setting | Trials | Default | Paired | Guaranteed | Normal | Width | Over normal "
         "| Guaranteed over default | Cannot tell |\n| --- |" + " ---: |" * 9
     )
     for name in SETTINGS:
-        if not any(part in name for part in arguments.parts):
+        if name not in wanted:
             continue
         if name.startswith("ICU") and not os.environ.get("BELLMARK_REFERENCE"):
             print(f"| {name} | needs BELLMARK_REFERENCE |")

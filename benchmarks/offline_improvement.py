@@ -52,7 +52,7 @@ def main():
         "| Held-out interval covers |\n|" + " ---: |" * 7
     )
     for episodes in arguments.episodes:
-        study(episodes, arguments.trials)
+        study(episodes, arguments.trials if episodes <= 10_000 else max(arguments.trials // 4, 1))
 
 
 if __name__ == "__main__":

@@ -218,7 +218,7 @@ SETTINGS = {
     "a rare action gets 2%, column": partial(hidden, 5_000, 0.02, True),
     "a rare action gets 1%, column": partial(hidden, 5_000, 0.01, True),
     "a rare action gets 1%, column, states omitted": partial(unseen_in_contexts, 5_000),
-    "the same, with max_weight=inf": partial(unseen_in_contexts, 5_000, max_weight=np.inf),
+    "the last, with max_weight=inf": partial(unseen_in_contexts, 5_000, max_weight=np.inf),
     "a logging policy that learns": partial(adaptive, 2_000),
     "episodes of 20 steps": partial(random_model, 500, bm.Horizon(20), 0.5, limit=20),
     "episodes cut at 8 steps, discount 0.8": partial(

@@ -102,6 +102,7 @@ def test_benign_logs_give_narrow_intervals(name):
     frame, target = case.draw(np.random.default_rng(1))
     result = estimate(frame, target, **case.options)
     sums = read_log(frame).by_episode(frame["reward"].to_numpy())
+    assert result.largest_weights == tuple(sorted(result.weights, reverse=True)[:5])
     assert result.upper - result.lower <= 1.3 * 2 * 1.96 * stats.sem(result.weights * sums)
 
 

@@ -103,7 +103,7 @@ def test_a_bad_target_cell_is_refused_with_its_line(written):
     path = written("episode,step,action,reward,propensity,new\n1,1,a,1,1,x\n1,0,a,1,1,7\n")
     with pytest.raises(bm.ModelError, match="line 2: the column 'new' of action 'a' is 'x'"):
         estimate(path, "new")
-    with pytest.raises(bm.ModelError, match="line 3: 'step' is|line 2: 'reward' is 2"):
+    with pytest.raises(bm.ModelError, match="line 2: 'reward' is 2"):
         estimate(written(path.read_text().replace("1,1,a,1", "1,1,a,2")), "reward")
 
 

@@ -13,12 +13,14 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp, ndtri
 
-from bellmark.arrays import Floats, Integers
+from bellmark.arrays import Floats, Integers, unsigned
 from bellmark.jit import kernel
 
 # A bin holds the floats that share their exponent and four more bits: a sixteenth of an octave.
 _SHIFT = 48
 _BINS = 2 ** (63 - _SHIFT)
+# Most heights may be equal. Adding them to several sums in turn keeps each from waiting.
+_LANES = 4
 
 
 class Sample(NamedTuple):
@@ -36,9 +38,9 @@ def summarised(heights: Floats) -> Sample:
     """Few points for very many: two for each narrow bin, with its mean and its variance."""
     if len(heights) <= 2**10:
         return Sample(np.maximum(heights, 0), np.ones(len(heights)))
-    bins = np.zeros((_BINS, 4))
-    _bin(heights, heights.view(np.int64), bins)
-    count, first, total, squares = bins[bins[:, 0] > 0].T
+    slots, bins = np.zeros(_BINS, np.uint16), np.zeros((_BINS + 1, _LANES, 4))
+    used = _bin(heights, heights.view(np.int64), slots, bins)
+    first, (count, total, squares) = bins[1:used, 0, 0], bins[1:used, :, 1:].sum(axis=1).T
     mean = total / count
     spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
     points = np.concatenate([first + mean - spread, first + mean + spread])
@@ -46,17 +48,21 @@ def summarised(heights: Floats) -> Sample:
 
 
 @kernel
-def _bin(heights: Floats, bits: Integers, bins: Floats) -> None:
+def _bin(heights: Floats, bits: Integers, slots: Integers, bins: Floats) -> int:
+    """Each bin met gets a slot, from 1, with its first height and sums of offsets from that."""
+    used = 1
     for at in range(len(heights)):
         # Rounding may leave a height just below 0.
-        row = max(bits[at], 0) >> _SHIFT
-        height = max(heights[at], 0.0)
-        if not bins[row, 0]:
-            bins[row, 1] = height
-        offset = height - bins[row, 1]
-        bins[row, 0] += 1
-        bins[row, 2] += offset
-        bins[row, 3] += offset * offset
+        key, height = unsigned(max(bits[at], 0) >> _SHIFT), max(heights[at], 0.0)
+        if not slots[key]:
+            slots[key], bins[used, 0, 0] = used, height
+            used += 1
+        slot, lane = slots[key], unsigned(at & (_LANES - 1))
+        offset = height - bins[slot, 0, 0]
+        bins[slot, lane, 1] += 1
+        bins[slot, lane, 2] += offset
+        bins[slot, lane, 3] += offset * offset
+    return used
 
 
 def cap_for_mean(heights: Floats, most: float) -> float:

@@ -108,10 +108,6 @@ def summarise(evidence: Evidence) -> Estimate:
     low, high = (bound_from(evidence.terms(side), settings) for side in (LOWER, UPPER))
     ends = [low.value, -high.value, *(evidence.possible or ())]
     lower, upper = hull(ends, evidence.value, scope.return_range)
-    largest = weights.episode
-    if len(largest) > SHOWN_WEIGHTS:
-        # Partitioning is slow where most weights are equal.
-        largest = np.array(pl.Series(largest).top_k(SHOWN_WEIGHTS))
     return Estimate(
         name=evidence.target.name,
         value=evidence.value,
@@ -125,7 +121,7 @@ def summarise(evidence: Evidence) -> Estimate:
         episodes=log.episodes,
         effective_samples=weights.effective_samples,
         weights=weights.episode,
-        largest_weights=tuple(sorted(largest.tolist(), reverse=True)),
+        largest_weights=_largest(weights.episode),
         mean_weight=float(weights.episode.mean()),
         uncovered=evidence.support.uncovered,
         possible=evidence.possible,
@@ -134,6 +130,13 @@ def summarise(evidence: Evidence) -> Estimate:
         assumptions=tuple(assumptions(evidence, low.is_centred or high.is_centred)),
         notes=(*log.notes, *_notes(evidence)),
     )
+
+
+def _largest(weights: Floats) -> tuple[float, ...]:
+    """Few can beat the best of the first ones, which is quicker to use than a partition of all."""
+    first, rest = np.sort(weights[:4096])[-SHOWN_WEIGHTS:], weights[4096:]
+    rivals = np.sort(np.concatenate([first, rest[rest > first[0]]]))
+    return tuple(rivals[::-1][:SHOWN_WEIGHTS].tolist())
 
 
 def hull(

@@ -28,7 +28,9 @@ def direct(scope: Scope, model: Predictions) -> float:
 
 def doubly_robust_terms(scope: Scope, weights: Weights, model: Predictions) -> Floats:
     """For each episode: the model's value, corrected by its weighted errors."""
-    return _start_values(scope, model) + scope.log.by_episode(_errors(scope, weights, model))
+    terms = scope.log.by_episode(_errors(scope, weights, model))
+    terms += _start_values(scope, model)
+    return terms
 
 
 def weighted_doubly_robust(scope: Scope, weights: Weights, model: Predictions) -> float:

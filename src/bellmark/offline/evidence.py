@@ -189,19 +189,22 @@ class Evidence:
         weighted = weights * scope.returns
         count, mean = len(weights), weights.mean()
         # The baseline that makes the variance least.
-        variance = weights @ weights / count - mean**2
+        variance = _variance(weights)
         covariance = weighted @ weights / count - mean * weighted.mean()
         best = covariance / variance if variance > 1e-9 else scope.returns.mean()
         baseline = float(np.clip(best, *scope.return_range))
-        weighted -= baseline * (weights - 1)
+        np.subtract(scope.returns, baseline, out=weighted)
+        weighted *= weights
+        weighted += baseline
         if self.model is not None and self.method != "direct" and not scope.cut.any():
             modelled = estimators.doubly_robust_terms(scope, self.weights, self.model)
-            if modelled.var() < 0.95 * weighted.var():
+            if _variance(modelled) < 0.95 * _variance(weighted):
                 return modelled, float(self.model.taken.min()), float(self.model.taken.max())
         return weighted, baseline, baseline
 
     def _centred(self, side: int, terms: Floats, *subtracted: float) -> Terms:
-        heights = side * terms - self._unknown(side)
+        heights = side * terms
+        heights -= self._unknown(side)
         worst, most = self._worst(side), max(side * end for end in subtracted)
         floor = min(worst - (self.support.reach - 1) * max(most - worst, 0), float(heights.min()))
         heights -= floor
@@ -232,6 +235,11 @@ class Evidence:
         else:
             terms = weights.relative / weights.relative.mean() * (scope.returns - self.value)
         return Terms(side * (terms - terms.mean() + self.value) - self._unknown(side), 0.0)
+
+
+def _variance(numbers: Floats) -> float:
+    """With no array of deviations. Its rounding can only spoil a choice between valid terms."""
+    return float(numbers @ numbers / len(numbers) - numbers.mean() ** 2)
 
 
 def bound_from(candidates: Iterator[Terms], settings: Settings) -> Bound:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from bellmark.arrays import Flags, Floats, Integers
+from bellmark.arrays import Flags, Floats, Integers, frozen
 from bellmark.errors import ModelError
 from bellmark.formats.logs.log import Log, spelling
+from bellmark.jit import kernel
 from bellmark.model.names import spelt
 from bellmark.offline.regression import fitter_of
 from bellmark.offline.scope import Scope
@@ -110,7 +111,7 @@ def _sweeps(scope: Scope, most: int) -> int:
 def _tabular(problem: _Problem, folds: Integers | None) -> Predictions:
     """The mean for each state and action, backed up through the transitions that were counted."""
     scope, log, width = problem.scope, problem.scope.log, len(problem.scope.log.actions)
-    state = log.state.astype(np.intp)
+    state = log.state
     if problem.by_step:
         state = np.unique(log.step * len(log.states) + state, return_inverse=True)[1]
     size = int(state.max()) + 1
@@ -121,12 +122,14 @@ def _tabular(problem: _Problem, folds: Integers | None) -> Predictions:
         keys, place = np.unique(key, return_inverse=True)
         place_state, chances = keys % size, problem.chances[keys // size]
     parts = 1 if folds is None else FOLDS
-    pair = state * width + log.action
-    cell = pair if folds is None else pair * parts + folds
-    visits, rewards = (
-        np.bincount(cell, numbers, size * width * parts).reshape(size, width, parts)
-        for numbers in (None, scope.reward)
-    )
+    folds = np.zeros(len(log), np.int8) if folds is None else folds
+    cell = state * width
+    cell += log.action
+    cell *= parts
+    cell += folds
+    tallies = np.zeros((size * width * parts, 2))
+    _tally(cell, frozen(np.ascontiguousarray(scope.reward).view()), tallies)
+    visits, rewards = tallies.T.copy().reshape(2, size, width, parts)
     successor = _successors(problem, place, plain=place is state and not problem.by_step)
     if successor is not None:
         moves = successor >= 0
@@ -134,22 +137,28 @@ def _tabular(problem: _Problem, folds: Integers | None) -> Predictions:
         counted = sp.csr_array(entries, (size * width * parts, len(chances)))
     qs, values = np.empty((size * width, parts)), np.empty((len(chances), parts))
     for part in range(parts):
-        others = np.arange(parts) != part if parts > 1 else np.ones(1, np.bool_)
+        others = 1 - np.eye(parts)[part] if parts > 1 else np.ones(1)
         fit = _TableFit(visits @ others, place_state, chances, SHRINKAGE if parts > 1 else 1e-12)
         earned = rewards @ others
         typical = earned.sum() / max(fit.visits.sum(), 1)
         if successor is None:
             q, value = fit.backup(earned, typical)
         else:
-            merge = sp.kron(sp.eye_array(size * width), others[None].astype(float), "csr")
+            merge = sp.kron(sp.eye_array(size * width), others[None], "csr")
             q, value = fit.iterate(scope, earned, merge @ counted)
         qs[:, part], values[:, part] = q.ravel(), value
 
-    def at(places: Integers) -> Floats:
-        return values.take(places if folds is None else places * parts + folds)
+    following = None
+    if successor is not None:
+        following = np.where(successor >= 0, values.take(successor * parts + folds), 0.0)
+    return Predictions(qs.take(cell), values.take(place * parts + folds), following)
 
-    following = None if successor is None else np.where(successor >= 0, at(successor), 0.0)
-    return Predictions(qs.take(cell), at(place), following)
+
+@kernel
+def _tally(cell: Integers, reward: Floats, tallies: Floats) -> None:
+    for row in range(len(cell)):
+        tallies[cell[row], 0] += 1
+        tallies[cell[row], 1] += reward[row]
 
 
 def _successors(problem: _Problem, place: Integers, plain: bool) -> Integers | None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Floats, Integers, frozen
+from bellmark.arrays import Floats, Integers, frozen, unsigned
 from bellmark.errors import ModelError
 from bellmark.formats.logs.log import Log
 from bellmark.jit import kernel
@@ -30,9 +30,9 @@ class Support(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """For each state and action: how often it was logged, and with what probabilities."""
+    """For each state and action: whether it was logged, and with what probabilities."""
 
-    visits: Floats
+    seen: Floats
     propensity: Floats
     target: Floats
 
@@ -48,7 +48,7 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
     lost = _never_logged(log, target)
     cells = steady_cells(log, target.logged)
     if cells is not None:
-        visited = cells.visits.any(axis=1)
+        visited = cells.seen.any(axis=1)
         unseen = visited * (1 - cells.target.sum(axis=1))
         # The actions not seen in a state share what the others leave of its propensity.
         spare = np.maximum(1 - cells.propensity.sum(axis=1), 0)
@@ -99,8 +99,7 @@ def _never_logged(log: Log, target: Target) -> Floats | None:
         return None
     lost = 1 - target.chances @ (np.bincount(log.action, minlength=len(log.actions)) > 0)
     lost[lost < SUM_TOLERANCE] = 0
-    lost = lost[target.situation]
-    return lost if lost.any() else None
+    return lost if lost.any() and (lost := lost[target.situation]).any() else None
 
 
 def steady_cells(log: Log, logged: Floats) -> Cells | None:
@@ -108,35 +107,25 @@ def steady_cells(log: Log, logged: Floats) -> Cells | None:
     shape = len(log.states), len(log.actions)
     if math.prod(shape) > _MOST_CELLS:
         return None
-    cells = Cells(*np.zeros((3, *shape)))
-    columns: tuple[Any, ...] = (
-        log.state.astype(np.int32),
-        log.action.astype(np.int32),
-        log.propensity,
-        logged,
-    )
+    table = np.zeros((*shape, len(Cells._fields)))
+    columns: tuple[Any, ...] = log.state, log.action, log.propensity, logged
     state, action, propensity, logged = (frozen(np.ascontiguousarray(x).view()) for x in columns)
-    if not _fill(state, action, propensity, logged, *cells):
+    if not _fill(state, action, propensity, logged, table):
         return None
+    cells = Cells(*np.moveaxis(table, 2, 0))
     most = max(cells.propensity.sum(axis=1).max(), cells.target.sum(axis=1).max())
     return cells if most <= 1 + COLUMN_ROUNDING else None
 
 
 @kernel
 def _fill(
-    state: Integers,
-    action: Integers,
-    propensity: Floats,
-    logged: Floats,
-    visits: Floats,
-    propensities: Floats,
-    targets: Floats,
+    state: Integers, action: Integers, propensity: Floats, logged: Floats, table: Floats
 ) -> bool:
+    """Write each row into its cell. False if that ever changes a cell that was filled."""
     for row in range(len(state)):
-        cell = state[row], action[row]
-        if not visits[cell]:
-            propensities[cell], targets[cell] = propensity[row], logged[row]
-        elif abs(propensities[cell] - propensity[row]) + abs(targets[cell] - logged[row]) > 1e-9:
+        cell = table[unsigned(state[row]), unsigned(action[row])]
+        fault = abs(cell[1] - propensity[row]) + abs(cell[2] - logged[row])
+        if fault * cell[0] > 1e-9:
             return False
-        visits[cell] += 1
+        cell[0], cell[1], cell[2] = 1, propensity[row], logged[row]
     return True

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from numbers import Real
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,7 +76,7 @@ def _named(log: Log, name: Any) -> Target:
     if name == LOGGING:
         return Target("the logging policy", log.propensity)
     if name == UNIFORM:
-        everywhere = np.zeros(len(log), np.int32)
+        everywhere = np.zeros(len(log), np.intp)
         return _whole(log, name, everywhere, np.full((1, len(log.actions)), 1 / len(log.actions)))
     if spelling(name) in map(spelling, log.actions):
         return from_rules(log, f"always {name}", [{None: name}])
@@ -137,16 +139,18 @@ def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Targe
     keys = np.flatnonzero(np.bincount(key))
     steps, states = np.divmod(keys, width)
     named = rules[:1] if isinstance(rules[0], Policy) else rules
-    by_spelling = {spelling(state): state for rule in named for state in rule}
-    if not log.has_states and spelling(None) not in by_spelling:
+    by_spelling = cache(lambda: {spelling(state): state for rule in named for state in rule})
+    if not log.has_states and spelling(None) not in by_spelling():
         raise ModelError(
             f"The policy depends on the state, but {log.table.source} has no 'state' column. "
             "Name it with --state (state=)."
         )
-    choices = []
+    choices, names = [], list(log.states)
     for step, position in zip(steps.tolist(), states.tolist(), strict=True):
-        state = log.states[position]
-        if (choice := rules[step].get(by_spelling.get(spelling(state)))) is None:
+        state = names[position]
+        if (choice := rules[step].get(state)) is None:
+            choice = rules[step].get(by_spelling().get(spelling(state)))
+        if choice is None:
             row = int(np.argmax(key == step * width + position))
             raise ModelError(
                 f"{log.place(row)}: the policy has no action for the state {state!r}. Add one."
@@ -199,7 +203,7 @@ def _matrix(
     codes = {action: columns.get(spelling(action), width - 1) for action in dict.fromkeys(actions)}
     cells = np.repeat(np.arange(len(options)) * width, list(map(len, options)))
     cells += np.fromiter(map(codes.__getitem__, actions), np.int64, len(actions))
-    chances = list(chain.from_iterable(option.values() for option in options))
+    chances = list(chain.from_iterable(map(methodcaller("values"), options)))
     matrix = np.zeros((len(options), width))
     np.add.at(matrix.reshape(-1), cells, float_array(chances, "The policy's probabilities"))
     sums = matrix.sum(axis=1)
@@ -236,5 +240,7 @@ def _whole(
         kept = chances * log.offers[keys % len(log.offers)]
         left = 1 - (chances - kept).sum(axis=1, keepdims=True)
         chances = np.divide(kept, left, out=kept, where=left > SUM_TOLERANCE)
-    logged = chances.ravel().take(situation.astype(np.intp) * chances.shape[1] + log.action)
+    logged = chances.ravel().take(
+        situation.astype(np.intp, copy=False) * chances.shape[1] + log.action
+    )
     return Target(name, logged, situation, chances, strangers=strangers)

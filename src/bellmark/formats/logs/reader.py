@@ -41,9 +41,8 @@ def parse_log(
         raise ModelError(f"unrewarded is {unrewarded!r}. Give a number, 'unknown' or 'drop'.")
     table, keys = open_log(source, given, sheet)
     paid = _paid_column(table, given)
-    blank, notes = is_blank(table.cells[paid]), []
-    if table.cells[paid].dtype.is_float():
-        blank = blank | table.cells[paid].is_nan().fill_null(False).to_numpy()
+    column, notes = table.cells[paid], []
+    blank = np.isnan(column.to_numpy()) if column.dtype.is_float() else is_blank(column)
     if "decision" in table:
         kept = ~superseded(table, blank)
         table, blank = table.only(kept), blank[kept]
@@ -77,12 +76,12 @@ def parse_log(
         keys,
         order.rows,
         actions=actions,
-        action=arranged(action),
+        action=arranged(action).astype(np.intp),
         reward=arranged(reward),
         propensity=arranged(propensity),
         minimize=paid == "cost" if minimize is None else minimize,
         states=states,
-        state=arranged(state),
+        state=arranged(state).astype(np.intp, copy=False),
         first_row=order.first_row,
         cut=order.cut,
         next_state=arranged(next_state),
@@ -157,7 +156,7 @@ def _propensities(table: Table) -> Floats:
 
 def _states(table: Table) -> tuple[Names, Integers, Integers | None]:
     if "state" not in table:
-        return Names([None]), np.zeros(len(table), np.int32), None
+        return Names([None]), np.zeros(len(table), np.intp), None
     titles = [title for title in ("state", "next_state") if title in table]
     states, (state, *following) = read_names(table, *titles)
     table.complain(state == BLANK, "state", "Give one on every row, even where it repeats.")
