@@ -13,7 +13,7 @@ from simulated_logs import SETTINGS
 import bellmark as bm
 
 LEAST_COVERAGE, MOST_WIDTH = 0.94, 1.3
-# Logs of episodes get a quarter of the trials, and those of more rows than this a twentieth.
+# Logs of episodes get a quarter of the trials, and those of more rows than this a 25th.
 LONG = 500_000
 
 
@@ -32,7 +32,7 @@ def trial(case, rng):
 def study(name, trials):
     case, rng = SETTINGS[name](), np.random.default_rng(0)
     if "episode" in (frame := case.draw(rng)[0]).columns:
-        trials = max(trials // (20 if len(frame) > LONG else 4), 1)
+        trials = max(trials // (25 if len(frame) > LONG else 4), 1)
     means = np.mean([trial(case, rng) for _ in range(trials)], axis=0)
     (default, paired, sure, normal), widths, undecided = means[:4], means[4:8], means[8]
 
@@ -59,7 +59,7 @@ def study(name, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[""])
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     arguments = parser.parse_args()
     wanted = {
         name

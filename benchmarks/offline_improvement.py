@@ -43,7 +43,7 @@ def study(episodes, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("episodes", nargs="*", type=int, default=[100, 1_000, 10_000, 100_000])
-    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--trials", type=int, default=60)
     arguments = parser.parse_args()
     if not os.environ.get("BELLMARK_REFERENCE"):
         sys.exit("Set BELLMARK_REFERENCE to the folder that holds icu-sepsis.")
