@@ -82,6 +82,14 @@ def test_thin_data_change_nothing():
     assert better.comparison.difference == pytest.approx(0)
 
 
+def test_a_thin_state_keeps_the_propensities_that_were_logged():
+    mdp = bm.from_arrays(np.full((2, 3, 2), 0.5), np.zeros((2, 3)), layout="state_first")
+    columns = {"state": [0, 1, 1, 1, 1], "action": [0, 1, 1, 1, 2], "reward": [1, 0, 1, 0, 1]}
+    frame = pl.DataFrame(columns | {"propensity": [0.2, 0.5, 0.5, 0.5, 0.5]})
+    policy = improve(frame, holdout=0).on(mdp)
+    assert policy.weights == pytest.approx([0.2, 0.6, 0.2, 0, 0.5, 0.5])
+
+
 def test_noise_that_was_fitted_is_not_judged_better():
     rng = np.random.default_rng(0)
     columns = {"state": rng.integers(200, size=8_000), "action": rng.integers(4, size=8_000)}

@@ -45,20 +45,30 @@ class Improvement:
     fitted_episodes: int
     # How often each of the model's pairs was logged.
     visits: Floats
+    # For each of its states, the propensity of the actions that were never logged there.
+    spare: Floats
 
     def on(self, mdp: MDP) -> Policy:
-        """The policy on another model. A state never logged gets the log's mix of actions."""
-        model = self.model
-        states = {spelling(state): state for state in model.states}
+        """The policy on another model, completed with a guess at what the logging policy does.
+
+        Actions never logged in an unchanged state share the propensity that the others leave, in
+        proportion to their frequency in the whole log.
+        """
+        model, changed = self.model, set(self.changed)
+        positions = {spelling(state): at for at, state in enumerate(model.states)}
         counts = np.bincount(model.pair_action, self.visits, len(model.action_names))
         usual = dict(zip(map(spelling, model.action_names), counts.tolist(), strict=True))
 
         def choice(policy: Policy, state: Any) -> dict[Any, float]:
-            chances, actions = usual, mdp.actions(state)
-            if spelling(state) in states:
-                known = policy.probabilities(states[spelling(state)])
+            actions, chances, spare = mdp.actions(state), {}, 1.0
+            if (at := positions.get(spelling(state))) is not None:
+                known = policy.probabilities(model.states[at])
                 chances = {spelling(action): chance for action, chance in known.items()}
-            shares = np.array([chances.get(spelling(action), 0.0) for action in actions])
+                spare = 0.0 if model.states[at] in changed else float(self.spare[at])
+            names = list(map(spelling, actions))
+            seen = np.array([chances.get(name, 0.0) for name in names])
+            others = np.array([usual.get(name, 0.0) * (name not in chances) for name in names])
+            shares = (1 - spare) * seen + spare * others / (others.sum() or 1)
             shares += not shares.any()
             return dict(zip(actions, shares / shares.sum(), strict=True))
 
@@ -121,14 +131,14 @@ def improve(
     held = (order < int(holdout * log.episodes))[log.episode]
     fitting = log.only(~held)
     fitted = fitted_to(fitting)
-    logging = _logging_policy(fitting, fitted)
+    logging, spare = _logging_policy(fitting, fitted)
     weights = _solve(fitted, logging, fitted.visits >= min_visits, criterion)
     mdp = fitted.mdp
     moved = owners(mdp.rows.first_pair)[np.abs(weights - logging).max(axis=0) > 1e-9]
     changed = tuple(mdp.states[position] for position in np.unique(moved))
     policy = Policy.by_step([Policy.from_weights(mdp, np.arange(len(row)), row) for row in weights])
     result = Improvement(
-        policy, mdp, changed, None, log.is_sequential, fitting.episodes, fitted.visits
+        policy, mdp, changed, None, log.is_sequential, fitting.episodes, fitted.visits, spare
     )
     if not held.any():
         return result
@@ -144,11 +154,13 @@ def improve(
     return replace(result, comparison=comparison)
 
 
-def _logging_policy(log: Log, fitted: Fitted) -> Floats:
-    """For each pair: its propensity where the state alone settles that, or else its frequency."""
+def _logging_policy(log: Log, fitted: Fitted) -> tuple[Floats, Floats]:
+    """Each pair's share of its state, by propensity or else by frequency; and `spare`."""
     cells = steady_cells(log, log.propensity)
     chances = fitted.visits if cells is None else cells.propensity[fitted.state, fitted.action]
-    return np.asarray(chances / np.bincount(fitted.state, chances)[fitted.state])
+    owner = owners(fitted.mdp.rows.first_pair)
+    totals = np.bincount(owner, chances)
+    return chances / totals[owner], np.maximum(1 - totals, 0)
 
 
 def _solve(fitted: Fitted, logging: Floats, known: Flags, criterion: Any) -> Floats:
