@@ -28,6 +28,7 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/undiscounted.py
 	.venv-bench/bin/python benchmarks/sources.py
 	.venv-bench/bin/python benchmarks/interfaces.py
+	.venv-bench/bin/python benchmarks/offline.py
 	.venv-bench/bin/python benchmarks/learning.py
 	.venv-bench/bin/python benchmarks/ppo.py
 	.venv-bench/bin/python benchmarks/defaults.py

@@ -1,4 +1,5 @@
 from . import bandits as bandits
+from . import offline as offline
 from . import worlds as worlds
 from .errors import BellmarkError as BellmarkError
 from .errors import Diverged as Diverged

@@ -16,6 +16,7 @@ from bellmark.cli.evaluate import evaluate
 from bellmark.cli.explain import explain
 from bellmark.cli.interrupts import exit_on_interrupt
 from bellmark.cli.learn import learn
+from bellmark.cli.offline import offline
 from bellmark.cli.session import reporting_errors
 from bellmark.cli.solve import solve
 from bellmark.cli.worlds import worlds
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, explain, learn, compare, bandit, check, convert, worlds:
+for command in solve, evaluate, explain, learn, compare, bandit, offline, check, convert, worlds:
     app.command()(reporting_errors(command))
 
 

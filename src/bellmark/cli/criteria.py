@@ -48,9 +48,9 @@ class Asked:
             raise ModelError(f"{'--all-steps' if self.all_steps else '--final'} needs --horizon.")
         if self.final is not None:
             require_readable(self.final)
-        self._without_model()
+        self.without_model()
 
-    def _without_model(self) -> Criterion:
+    def without_model(self) -> Criterion:
         if self.steps is not None:
             return Horizon(self.steps, 1.0 if self.discount is None else self.discount)
         if self.discount is not None and self.discount != 1:
@@ -63,7 +63,7 @@ class Asked:
             return Reach(states=goal) if isinstance(goal, list) else Reach(label=goal)
         if self.until:
             return Total(until=_goal(self.until, mdp))
-        criterion = self._without_model()
+        criterion = self.without_model()
         if self.final is None or not isinstance(criterion, Horizon):
             return criterion
 

@@ -35,8 +35,8 @@ def read_policy(path: Any, mdp: MDP, *, normalize: bool = False) -> Policy:
     acts = (state < 0) | ~mdp.ended[state] | ~is_blank(table.cells["action"])
     table, state = table.only(acts), state[acts]
     pairs = _pairs(table, mdp, state)
-    chances = _probabilities(table) if "probability" in table else np.ones(len(table))
-    step = _steps(table) if "step" in table else np.zeros(len(table), np.int64)
+    chances = read_probabilities(table) if "probability" in table else np.ones(len(table))
+    step = read_steps(table) if "step" in table else np.zeros(len(table), np.int64)
     table.refuse_problems()
     if "probability" not in table:
         fix = "It has a row already. Keep one, or add a 'probability' or a 'step' column."
@@ -57,7 +57,7 @@ def read_start(path: PathLike, mdp: MDP, *, normalize: bool = False) -> Floats:
 
 def read_distribution(path: PathLike, states: Names, normalize: bool) -> Floats:
     table = read_table(path, Columns(("state",), ("probability",)))
-    chances = _by_state(table, states, _probabilities(table))
+    chances = _by_state(table, states, read_probabilities(table))
     with _blaming(str(path)):
         return start_distribution(states, chances, normalize)
 
@@ -103,13 +103,13 @@ def _pairs(table: Table, mdp: MDP, state: Integers) -> Integers:
     return pairs
 
 
-def _probabilities(table: Table) -> Floats:
+def read_probabilities(table: Table) -> Floats:
     (chances,) = read_numbers(table, "probability")
     table.complain((chances < 0) | np.isinf(chances), "probability", "Give a number from 0 to 1.")
     return chances
 
 
-def _steps(table: Table) -> Integers:
+def read_steps(table: Table) -> Integers:
     (step,) = read_numbers(table, "step")
     distinct = np.unique(step)
     gapless = np.count_nonzero(np.cumprod(distinct == np.arange(len(distinct))))

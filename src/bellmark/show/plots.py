@@ -15,6 +15,7 @@ from bellmark.model.policy import Policy
 from bellmark.planning.solution import Evaluation
 from bellmark.show.bandit_plots import draw_bandits
 from bellmark.show.curves import draw_curves
+from bellmark.show.estimate_plots import Judged, draw_estimates
 from bellmark.show.state_plots import draw_states
 from bellmark.show.sweep_plots import draw_sweep
 from bellmark.show.text import label
@@ -28,11 +29,12 @@ type Bandits = bandits.Agent | bandits.Result | bandits.Comparison | bandits.Stu
 
 
 def plot(
-    result: Runs | Sweep | Evaluation | Policy | Bandits, path: PathLike | None = None
+    result: Runs | Sweep | Evaluation | Policy | Bandits | Judged, path: PathLike | None = None
 ) -> Figure:
     """Learning curves for a run, or a list or {name: run}; values and actions for anything solved.
 
-    Sweeps and bandits' results are drawn too. With `path`, it is also written as png, svg or pdf.
+    Sweeps, and the results of `bandits` and `offline`, are drawn too. With `path`, the figure is
+    also written as png, svg or pdf.
     """
     if path is not None:
         require_writable(path, PLOT_FORMATS)
@@ -42,6 +44,8 @@ def plot(
             draw_states(figure, result)
         elif isinstance(result, Sweep):
             draw_sweep(figure, result)
+        elif isinstance(result, Judged):
+            draw_estimates(figure, result)
         elif not draw_bandits(figure, result):
             draw_curves(figure, _named_runs(result))
     if path is not None:
