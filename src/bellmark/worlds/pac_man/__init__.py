@@ -1,0 +1,6 @@
+"""Pac-Man: one set of rules, as an exact model, a compiled simulator, and a game of rounds."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and load on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .game import Game as Game
+from .game import Scene as Scene

@@ -1,0 +1,14 @@
+from .agent import Agent as Agent
+from .blunders import Flaw as Flaw
+from .blunders import flaws as flaws
+from .negamax import self_play as self_play
+from .players import Player as Player
+from .players import player as player
+from .response import Odds as Odds
+from .response import best_response as best_response
+from .response import exploitability as exploitability
+from .response import odds as odds
+from .sparring import learn_afterstates as learn_afterstates
+from .sparring import learn_model as learn_model
+from .sparring import trial as trial
+from .tree import picture as picture
