@@ -1,14 +1,17 @@
 """Pac-Man in a terminal, two columns to a square."""
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
 from rich.text import Text
 
 from bellmark.show.games import pacman_look as look
+from bellmark.show.text import aligned
 from bellmark.worlds.pac_man.game import Game
 from bellmark.worlds.pac_man.match import Frame
 from bellmark.worlds.pac_man.rules import LOST
+lazy from bellmark.worlds.pac_man.players import Record
 
 # By the links up (1), right (2), down (4) and left (8).
 _WALLS = "□╵╶╰╷│╭├╴╯─┴╮┤┬┼"
@@ -58,3 +61,12 @@ def _walls(game: Game) -> list[list[Square]]:
     is_inside = (links == 0) & np.roll(walls, 1, 1) & np.roll(walls, -1, 1)
     rows = np.where(walls & ~is_inside, marks, "  ").tolist()
     return [[(mark, look.WALL) for mark in row] for row in rows]
+
+
+def scoreboard(records: Iterable[tuple[float, str, Record]]) -> Iterator[str]:
+    """A row for each chance to chase, player and record."""
+    rows = [["chase", "player", "wins", "from", "to", "score", "from", "to"]]
+    for chase, name, (win_rate, score) in records:
+        figures = [f"{rate:.1%}" for rate in win_rate] + [f"{points:,.0f}" for points in score]
+        rows.append([f"{chase:g}", name, *figures])
+    return aligned(rows, 2)

@@ -1,2 +1,10 @@
 from .game import Game as Game
 from .game import Scene as Scene
+from .match import Frame as Frame
+from .match import Match as Match
+from .players import Record as Record
+from .players import Solved as Solved
+from .players import following as following
+from .players import policy as policy
+from .players import record as record
+from .players import train as train

@@ -21,6 +21,7 @@ from bellmark.worlds.pac_man.rules import (
     LOST,
     PLAYING,
     WON,
+    State,
     after_ghost,
     after_pacman,
     ghost_chances,
@@ -64,16 +65,18 @@ def pacman(
         fright: The turns that a capsule lasts. By default, the layout's width plus its height.
         max_states: Give up on finding more states than this.
     """
-    return model_of(Game(layout, chase=chase, fright=fright), max_states)
+    game = Game(layout, chase=chase, fright=fright)
+    return model_of(game, game.start, max_states)
 
 
-def model_of(game: Game, max_states: int = MOST_STATES) -> MDP:
+def model_of(game: Game, start: State, max_states: int = MOST_STATES) -> MDP:
+    """The start is the model's first state."""
     if _is_hopeless(game, max_states):
         raise _too_large(game, f"more than {max_states:,} states, by a rough count")
     # A status is also a state's number: the start's, and those of the two ends.
-    ends = [(-status, *game.start[1:]) for status in (WON, LOST)]
-    states = WordTable.empty(game.start, None).with_room(0, 3)
-    states.add(states.pack([game.start, *ends]), 0)
+    ends = [(-status, *start[1:]) for status in (WON, LOST)]
+    states = WordTable.empty(start, None).with_room(0, 3)
+    states.add(states.pack([start, *ends]), 0)
     # The most outcomes of one state.
     margin = WAYS * STAY ** len(game.layout.ghosts)
     rows = _Rows(*(np.zeros(1, kind) for kind in [np.uint32] * 4 + [np.float64] * 2))
@@ -91,7 +94,7 @@ def model_of(game: Game, max_states: int = MOST_STATES) -> MDP:
     lengths = count + 1, pairs, pairs + 1, outcomes, outcomes, outcomes
     won, lost = (np.arange(count) == status for status in (WON, LOST))
     draft = Draft(
-        Names(Packed(game.start, frozen(states.words[:count]), ())),
+        Names(Packed(start, frozen(states.words[:count]), ())),
         Names(ACTIONS),
         *(array[:length] for array, length in zip(rows, lengths, strict=True)),
         reward_per_outcome=True,

@@ -1,8 +1,8 @@
 """What a learner sees of an action. No feature names a cell, so a policy suits any layout."""
 
-from bellmark.jit import inlined, outlined, slicing
+from bellmark.jit import inlined, outlined
 from bellmark.worlds.pac_man.layout import STAY
-from bellmark.worlds.pac_man.rules import State, actions, has, is_food
+from bellmark.worlds.pac_man.rules import State, has, is_food
 from bellmark.worlds.pac_man.table import (
     FAR,
     GHOSTS,
@@ -53,7 +53,7 @@ def features(state: State, action: int, table: Table) -> tuple[float, ...]:
         1.0,
         float(action == STAY),
         float(eats_food),
-        float(to_food(state, there, table) < to_food(state, here, table)),
+        float(_to_food(state, there, table) < _to_food(state, here, table)),
         1 / (1 + safe_food / 4),
         float(threat <= 1),
         float(escape < 1),
@@ -66,7 +66,7 @@ def features(state: State, action: int, table: Table) -> tuple[float, ...]:
 
 
 @inlined
-def to_food(state: State, cell: int, table: Table) -> int:
+def _to_food(state: State, cell: int, table: Table) -> int:
     """The moves from a cell to the nearest food."""
     count = entry(table, NEAREST, 0)
     for rank in range(count):
@@ -109,14 +109,3 @@ def _look_ahead(state: State, there: int, action: int, table: Table) -> tuple[fl
                 else:
                     longest = ESCAPE
     return min(longest / ESCAPE, 1.0) if is_cut else 1.0, food
-
-
-@slicing
-def nearest_food_actions(state: State, table: Table) -> Table:
-    """The first action on a shortest way to food, as the only one on offer."""
-    offered, best, least = actions(state, table), 0, FAR + 1
-    for place in range(len(offered)):
-        apart = to_food(state, neighbour(table, state[0], offered[place]), table)
-        if apart < least:
-            best, least = place, apart
-    return offered[best : best + 1]
