@@ -48,12 +48,21 @@ def score(rounds: list[Game], watch: str, games: int, seed: int) -> None:
         for game in rounds:
             policies = {watch: given or SOLVED, "nearest-food": "nearest_food", "random": "random"}
             for name, policy in policies.items():
-                rows.append((game.chase, name, players.record(policy, game, games=games, seed=seed)))
-    say([f"{games:,} rounds for each row, with one life, and 95% intervals.", "", *scoreboard(rows)])
+                rows.append(
+                    (game.chase, name, players.record(policy, game, games=games, seed=seed))
+                )
+    say(
+        [f"{games:,} rounds for each row, with one life, and 95% intervals.", "", *scoreboard(rows)]
+    )
 
 
 def play(
-    rounds: list[Game], watch: str | None, lives: int, speed: float, gif: Path | None, seed: int | None
+    rounds: list[Game],
+    watch: str | None,
+    lives: int,
+    speed: float,
+    gif: Path | None,
+    seed: int | None,
 ) -> None:
     if watch is None and not is_terminal():
         raise ModelError("To play needs a terminal. Without one, give --watch learned.")
@@ -84,7 +93,7 @@ def _player(watch: str, rounds: list[Game], seed: int | None) -> Player:
         return player
     solved = players.Solved()
     with progress("Solving"):
-        values = ", ".join(f"{solved.value(game):,.2f}" for game in rounds)
+        values = ", ".join(f"{solved.solution(game).start_value:,.2f}" for game in rounds)
     say([f"The best expected score of each round: {values}."])
     return solved
 
@@ -103,7 +112,7 @@ def _policy(watch: str, game: Game) -> FittedPolicy:
     if not isinstance(fitted, FittedPolicy):
         raise ModelError(
             f"{watch} holds no policy on features. Make one with `bellmark learn pacman_simulator "
-            "--discount 0.9 --save FILE`."
+            "--discount 0.95 --save FILE`."
         )
     return fitted
 

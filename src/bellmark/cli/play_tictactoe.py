@@ -141,7 +141,9 @@ class _Table:
     def _choose(self, board: str) -> int | None:
         cursor, message = 4 if board[4] == "." else board.index("."), "Your move."
         while True:
-            self._show(message, "Type a cell's number, or use the arrows and Enter; q quits.", cursor)
+            self._show(
+                message, "Type a cell's number, or use the arrows and Enter; q quits.", cursor
+            )
             key, message = self.screen.key(), "Your move."
             if key == QUIT:
                 return None

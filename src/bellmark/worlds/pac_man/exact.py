@@ -86,7 +86,9 @@ def model_of(game: Game, start: State, max_states: int = MOST_STATES) -> MDP:
         states = states.with_room(count, more + margin)
         used = done, pairs, pairs, outcomes, outcomes, outcomes
         rows = _Rows(*(_with_room(*each, more + margin) for each in zip(rows, used, strict=True)))
-        done, count, pairs, outcomes = _search(states, rows, done, count, outcomes + more, game.table)
+        done, count, pairs, outcomes = _search(
+            states, rows, done, count, outcomes + more, game.table
+        )
         if count > max_states:
             raise _too_large(game, f"more than {max_states:,} states")
         if outcomes > MOST_TRANSITIONS:

@@ -20,19 +20,16 @@ from bellmark.worlds.pac_man.table import (
 FEATURES = (
     "constant",
     "stays",
-    "eats food",
-    "nears food",
+    "closeness of food",
     "closeness of safe food",
     "may be caught at once",
-    "has no escape",
     "shortness of escape",
-    "closeness of a ghost",
-    "nears a frightened ghost",
-    "eats a ghost",
     "eats a capsule",
+    "closeness of prey",
+    "eats a ghost",
 )
 # A route that stays ahead of the ghosts for this many moves is an escape.
-ESCAPE = 10
+ESCAPE = 12
 
 
 @outlined
@@ -41,28 +38,28 @@ def features(state: State, action: int, table: Table) -> tuple[float, ...]:
     there = neighbour(table, here, action)
     if there < 0:
         there, action = here, STAY
-    eats_food = has(pellets, there) and is_food(table, there)
     escape, safe_food = _look_ahead(state, there, action, table)
-    threat, prey, nears_prey = _threat(state, there, table), FAR, False
+    prey = FAR
     for ghost in range(table[GHOSTS]):
         cell, _, timer = ghosts[ghost]
-        apart = distance(table, there, STAY, cell)
-        if apart < min(prey, timer - 1):
-            prey, nears_prey = apart, apart < distance(table, here, STAY, cell)
+        if (apart := distance(table, there, STAY, cell)) < timer - 1:
+            prey = min(prey, apart)
     return (
         1.0,
-        float(action == STAY),
-        float(eats_food),
-        float(_to_food(state, there, table) < _to_food(state, here, table)),
-        1 / (1 + safe_food / 4),
-        float(threat <= 1),
-        float(escape < 1),
+        1.0 * (action == STAY),
+        _closeness(_to_food(state, there, table)),
+        _closeness(safe_food),
+        1.0 * (_threat(state, there, table) <= 1),
         1 - escape,
-        1 / max(threat, 1),
-        float(nears_prey),
-        float(prey == 0),
-        float(has(pellets, there) and not eats_food),
+        1.0 * (has(pellets, there) and not is_food(table, there)),
+        _closeness(prey),
+        1.0 * (prey == 0),
     )
+
+
+@inlined
+def _closeness(moves: int) -> float:
+    return 4 / (4 + moves)
 
 
 @inlined
@@ -92,6 +89,7 @@ def _look_ahead(state: State, there: int, action: int, table: Table) -> tuple[fl
     """Follow the routes that begin with an action, as far as no ghost can cut them off.
 
     Gives how much of an escape the longest is, from 0 to 1, and the moves to food along them.
+    A capsule on a route is an escape too.
     """
     row = (there * WAYS + action) * (ROUTE_SIZE + 1)
     at, count, longest, food, is_cut = 0, entry(table, ROUTES, row), 0, FAR, False
@@ -107,5 +105,5 @@ def _look_ahead(state: State, there: int, action: int, table: Table) -> tuple[fl
                 if is_food(table, cell):
                     food = min(food, moves)
                 else:
-                    longest = ESCAPE
+                    longest = max(longest, ESCAPE)
     return min(longest / ESCAPE, 1.0) if is_cut else 1.0, food

@@ -97,7 +97,7 @@ class Game:
         )
 
 
-@world("--discount 0.9")
+@world("--discount 0.95", command="learn")
 def pacman_simulator(
     layout: Map = "medium", *, chase: Chance = 0.0, fright: Fright | None = None
 ) -> Simulator:

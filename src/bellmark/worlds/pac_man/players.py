@@ -20,6 +20,7 @@ from bellmark.model.criteria import Discounted, Total
 from bellmark.model.mdp import MDP
 from bellmark.model.names import did_you_mean, listing
 from bellmark.model.simulator import Simulator
+from bellmark.planning.solution import Solution
 from bellmark.planning.solve import solve
 from bellmark.worlds.pac_man.exact import model_of
 from bellmark.worlds.pac_man.features import FEATURES
@@ -34,14 +35,16 @@ MOST_TURNS = 2_000
 
 
 def train(game: Game | None = None, *, steps: int = TRAINING_STEPS, seed: int = 0) -> FittedPolicy:
-    """Q-learning on the features; by default on the layout "school", where ghosts often chase."""
+    """Q-learning on the features; by default on the layout "school", where ghosts mostly chase."""
     learner = QLearning(
         approximator=Features(),
         step_size=Linear(0.01, 0.0001, require_count("steps", steps, 1)),
-        explore=EpsilonGreedy(0.05),
+        explore=EpsilonGreedy(0.02),
     )
-    simulator = (game or Game("school", chase=0.5)).simulator()
-    run = learn(simulator, learner, Discounted(0.9), steps=steps, seed=seed, episode_limit=MOST_TURNS)
+    simulator = (game or Game("school", chase=0.8)).simulator()
+    run = learn(
+        simulator, learner, Discounted(0.95), steps=steps, seed=seed, episode_limit=MOST_TURNS
+    )
     fitted: FittedPolicy = run.policies[0]
     return fitted
 
@@ -55,7 +58,9 @@ def policy(name: str) -> FittedPolicy:
         )
     if name == "learned":
         return train()
-    weights = np.array([name == "nearest_food" and each == "nears food" for each in FEATURES], float)
+    weights = np.array(
+        [name == "nearest_food" and each == "closeness of food" for each in FEATURES], float
+    )
     view = view_of(Game("tiny").simulator(), None, False)
     return FittedPolicy(Features(), weights, view, is_stochastic=name == "random")
 
@@ -80,9 +85,8 @@ class Solved:
         # What the last action may have led to. To index millions of states by name would be slow.
         self._expected: dict[State, int] = {}
 
-    def value(self, game: Game) -> float:
-        """The expected score of a round."""
-        return float(self._solve(game, game.start).start_value)
+    def solution(self, game: Game) -> Solution:
+        return self._solve(game, game.start)
 
     def __call__(self, game: Game, state: State) -> int:
         if game is not self._game or state not in self._expected:
