@@ -14,6 +14,8 @@ from bellmark.worlds import pac_man
 from bellmark.worlds.pac_man.layout import LAYOUTS
 from bellmark.worlds.pac_man.rules import LOST, PLAYING, WON
 
+pytestmark = pytest.mark.filterwarnings("error:This simulator runs at the speed of Python")
+
 UP, RIGHT, DOWN, LEFT, STAY = range(5)
 SHIFTS = (-1, 0), (0, 1), (1, 0), (0, -1), (0, 0)
 TINY = "%%%%%%%\n%P   .%\n% % % %\n%. G o%\n%%%%%%%"
@@ -164,9 +166,9 @@ def test_the_compiled_simulator_scores_the_solved_value():
 
 def test_a_tabular_learner_is_graded_against_the_exact_answer():
     mdp = bm.worlds.pacman("tiny", chase=0.4)
-    learner = bm.QLearning(initial=800, step_size=0.2)
-    run = bm.learn(mdp, learner, bm.Discounted(0.99), steps=3_000_000, episode_limit=200)
-    assert run.gap[0, -1] < 5 < run.gap[0, 0]
+    learner = bm.QLearning(explore=bm.EpsilonGreedy(0.3))
+    run = bm.learn(mdp, learner, bm.Discounted(0.99), steps=4_000_000, episode_limit=200)
+    assert run.gap[0, -1] < 0.01 < run.gap[0, 0]
 
 
 @pytest.mark.parametrize("layout", ["medium", "large"])

@@ -29,12 +29,13 @@ def save_gif(frames: Sequence[Frame], path: PathLike) -> None:
     require_writable(path, [".gif"])
     if not frames:
         raise ModelError("There are no frames to save. Give those of a Match.")
-    size = tuple(np.max([_walls(game).size for game in {f.game for f in frames}], axis=0).tolist())
-    room = MOST_PIXELS // (size[0] * size[1])
+    sizes = [_walls(game).size for game in {frame.game for frame in frames}]
+    width, height = np.max(sizes, axis=0).tolist()
+    room = MOST_PIXELS // (width * height)
     if len(frames) > room:
         warnings.warn(f"{path} holds only the last {room:,} turns.", stacklevel=2)
     shots = list(_shots(frames[-room:], is_smooth=2 * len(frames) <= room))
-    palette, box = _palette(), (0, 0, *size)
+    palette, box = _palette(), (0, 0, width, height)
     pictures = (
         picture(*shot[:2]).crop(box).quantize(palette=palette, dither=Image.Dither.NONE)
         for shot in shots

@@ -16,7 +16,7 @@ from bellmark.model.word_table import WordTable
 from bellmark.worlds.assembly import MOST_TRANSITIONS
 from bellmark.worlds.catalogue import world
 from bellmark.worlds.pac_man.game import Fright, Game
-from bellmark.worlds.pac_man.layout import ACTIONS, STAY
+from bellmark.worlds.pac_man.layout import ACTIONS, MOST_GHOSTS, STAY
 from bellmark.worlds.pac_man.rules import (
     LOST,
     PLAYING,
@@ -33,6 +33,7 @@ from bellmark.worlds.parameters import Chance, Count, Map
 MOST_STATES = 5_000_000
 # Ctrl-C waits for a call.
 _OUTCOMES_PER_CALL = 2**18
+_FIRST_MOVES: tuple[int, ...] = (0,) * MOST_GHOSTS
 
 
 class _Rows(NamedTuple):
@@ -79,7 +80,7 @@ def model_of(game: Game, start: State, max_states: int = MOST_STATES) -> MDP:
     states.add(states.pack([start, *ends]), 0)
     # The most outcomes of one state.
     margin = WAYS * STAY ** len(game.layout.ghosts)
-    rows = _Rows(*(np.zeros(1, kind) for kind in [np.uint32] * 4 + [np.float64] * 2))
+    rows = _Rows._make(np.zeros(1, kind) for kind in ["u4"] * 4 + ["f8"] * 2)
     done, count, pairs, outcomes = 0, 3, 0, 0
     while done < count:
         more = min(4 * outcomes + 1024, _OUTCOMES_PER_CALL)
@@ -94,11 +95,12 @@ def model_of(game: Game, start: State, max_states: int = MOST_STATES) -> MDP:
         if outcomes > MOST_TRANSITIONS:
             raise _too_large(game, f"more than {MOST_TRANSITIONS:,} transitions")
     lengths = count + 1, pairs, pairs + 1, outcomes, outcomes, outcomes
+    filled = {name: getattr(rows, name)[:n] for name, n in zip(rows._fields, lengths, strict=True)}
     won, lost = (np.arange(count) == status for status in (WON, LOST))
     draft = Draft(
         Names(Packed(start, frozen(states.words[:count]), ())),
         Names(ACTIONS),
-        *(array[:length] for array, length in zip(rows, lengths, strict=True)),
+        **filled,
         reward_per_outcome=True,
         labels={"win": won, "goal": won, "loss": lost, "end": won | lost},
     )
@@ -129,7 +131,7 @@ def _search(
             rows.pair_action[pair] = action
             moved = after_pacman(state, action, table)
             # Each ghost's move, counted up like the digits of a number.
-            moves, ghost = (0, 0, 0, 0, 0, 0, 0, 0), 0
+            moves, ghost = _FIRST_MOVES, 0
             while ghost >= 0:
                 progress, probability, ghost = moved, 1.0, -1
                 for each in range(table[GHOSTS]):

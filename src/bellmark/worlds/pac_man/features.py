@@ -42,7 +42,8 @@ def features(state: State, action: int, table: Table) -> tuple[float, ...]:
     prey = FAR
     for ghost in range(table[GHOSTS]):
         cell, _, timer = ghosts[ghost]
-        if (apart := distance(table, there, STAY, cell)) < timer - 1:
+        apart = distance(table, there, STAY, cell)
+        if apart < timer - 1:
             prey = min(prey, apart)
     return (
         1.0,

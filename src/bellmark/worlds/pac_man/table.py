@@ -4,10 +4,12 @@ So no layout or difficulty needs compiling for. A course is a cell and the actio
 Whoever follows a course turns back only in a dead end; after STAY, every way is open.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from bellmark.arrays import Integers, frozen, unsigned
+from bellmark.arrays import Flags, frozen, unsigned
 from bellmark.jit import inlined, kernel
 from bellmark.worlds.pac_man.layout import ACTIONS, STAY, Layout
 
@@ -37,7 +39,7 @@ def table_of(layout: Layout, chase: float, fright: int) -> Table:
     apart = distances[STAY::WAYS]
     layout.require_reachable(apart[layout.pacman] < FAR)
     is_open, food = neighbours >= 0, np.flatnonzero(layout.food)
-    parts = [
+    parts: list[Any] = [
         [layout.pacman, *layout.ghosts],
         _words(layout.food | layout.capsules),
         _words(layout.food),
@@ -54,7 +56,7 @@ def table_of(layout: Layout, chase: float, fright: int) -> Table:
     return frozen(np.concatenate([head, *map(np.ravel, parts)], dtype=np.int64))
 
 
-def _words(cells: Integers | NDArray[np.bool_]) -> list[int]:
+def _words(cells: Flags) -> list[int]:
     bits = sum(1 << cell for cell in np.flatnonzero(cells).tolist())
     return [bits >> first & (1 << WORD) - 1 for first in range(0, len(cells), WORD)]
 

@@ -37,7 +37,7 @@ def flaws(opponent: Opponent, side: str = "x", *, player: Opponent | None = None
     """
     replies = chances_of(opponent, other(side))
     if player is None:
-        mine = first_of(best_moves(replies, side, safe=False)) * 1.0
+        mine = first_of(best_moves(replies, side, safe=False)).astype(np.float64)
     else:
         mine = chances_of(player, side)
     return flaws_of(replies, mine, side, replies)

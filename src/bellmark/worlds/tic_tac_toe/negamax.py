@@ -5,7 +5,7 @@ import numpy as np
 from bellmark.arrays import Floats, Indices, frozen, offsets, signed, unsigned
 from bellmark.jit import inlined, kernel
 from bellmark.learning.rates import require_count, require_number
-from bellmark.model.chance import Stream, below, uniform
+from bellmark.model.chance import Stream, below, new_stream, uniform
 from bellmark.worlds.tic_tac_toe.players import Player
 from bellmark.worlds.tic_tac_toe.tree import game_tree
 
@@ -25,7 +25,7 @@ def self_play(
     games, tree = require_count("games", games, 0), game_tree()
     require_number("epsilon", epsilon, 0, 1)
     require_number("step_size", step_size, 0, 1)
-    stream = np.random.SeedSequence(require_count("seed", seed, 0)).generate_state(1, np.uint64)
+    stream = new_stream(np.random.SeedSequence(require_count("seed", seed, 0)))
     moves = frozen(offsets(tree.legal.sum(axis=1))), frozen(tree.after[tree.legal].astype("u4"))
     values = tree.won.copy()
     for done in range(0, games, _GAMES_PER_CALL):
