@@ -23,7 +23,8 @@ def is_terminal() -> bool:
 
 class Screen:
     def __init__(self) -> None:
-        self.console, self._terminal = Console(highlight=False), Terminal()
+        # Rich does the styling. With its own, blessed would query the terminal and await replies.
+        self.console, self._terminal = Console(highlight=False), Terminal(force_styling=None)
         self._live = Live(console=self.console, screen=True, auto_refresh=False)
         self._taken, self._must_suspend = contextlib.ExitStack(), False
 
