@@ -44,7 +44,9 @@ def flaw_report(flaws: Sequence[Flaw], every: bool = False) -> Iterator[str]:
         marks[flaw.move] = "*"
         approach = f"after the moves {_moves(flaw.approach)}" if flaw.approach else "at the start"
         sentences = (
-            f"Reached in {_percent(flaw.reached)} of games, {approach}.",
+            f"Reached in {_percent(flaw.reached)} of games, {approach}."
+            if flaw.reached
+            else f"Off the best line, but can be reached {approach}.",
             f"Playing {flaw.move}, {_percent(flaw.chance)} of the time, turns a {flaw.had} into a "
             f"{flaw.left}. Better: {', '.join(map(str, flaw.better))}.",
             f"Punished by the moves {_moves(flaw.punishment)}.",
