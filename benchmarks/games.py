@@ -13,8 +13,7 @@ from pathlib import Path
 
 import gymnasium
 from learning import numpy_q_learning
-from mdpsolver_process import PYTHON as OLDER_PYTHON
-from timing import alternating, verdict
+from timing import OLDER_PYTHON, alternating, verdict
 
 import bellmark as bm
 from bellmark.worlds import pac_man
@@ -52,7 +51,7 @@ def learning(steps=1_000_000, taxi_steps=50_000):
         print(f"| {layout} | {paces[0]:,.0f} | {paces[1]:,.0f} | {ratio} |", flush=True)
 
 
-def exact(games=100_000):
+def exact(games=3_000):
     print(f"\nThe layout small, exactly; simulated for {games:,} rounds, with a 95% interval\n")
     print("| Chase | States | Transitions | Build, s | Solve, s | Value | Proven to | Simulated |")
     print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")

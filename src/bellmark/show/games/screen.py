@@ -48,7 +48,10 @@ class Screen:
                 return QUIT if key in ("q", "escape", "ctrl_d") else key
 
     def _read(self, seconds: float) -> str:
-        pressed = self._terminal.inkey(seconds)
+        try:
+            pressed = self._terminal.inkey(seconds)
+        except EOFError:
+            return QUIT
         return str(pressed.name or pressed).removeprefix("KEY_").lower()
 
     def _take(self) -> None:
