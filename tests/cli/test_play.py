@@ -239,12 +239,12 @@ def test_self_play_becomes_unbeatable():
     assert figures[-1] == "0.0000"
 
 
-def test_a_saved_run_is_scored_on_another_layout(tmp_path, monkeypatch):
+def test_a_saved_policy_is_scored_on_another_layout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run("learn pacman_simulator:school,chase=0.5 --discount 0.9 --step-size 0.001 --save run.npz")
-    rows = run("play pacman medium --watch run.npz --games 200 --chase 0.8").stdout.splitlines()[3:]
+    run("learn pacman_simulator:school,chase=0.5 --discount 0.95 --write-policy mine.npz")
+    rows = run("play pacman large --watch mine.npz --games 200 --chase 0.8").stdout.splitlines()[3:]
     wins = {name: float(rate[:-1]) for _, name, rate, *_ in map(str.split, rows)}
-    assert wins["run.npz"] > wins["nearest-food"] + 20
+    assert wins["mine.npz"] > wins["nearest-food"] + 20
     assert wins["random"] == 0
 
 

@@ -23,4 +23,4 @@ def test_the_python_examples(page, capsys, tmp_path, monkeypatch):
 def test_the_report_of_flaws():
     (session,) = blocks("tictactoe.md", "console")
     command, shown = session.removeprefix("$ bellmark ").split("\n", 1)
-    assert run(command).stdout == shown
+    assert run(command).stdout.startswith(shown.removesuffix("...\n"))

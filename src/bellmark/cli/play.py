@@ -41,7 +41,7 @@ def pacman(
         str | None,
         Option(
             metavar="PLAYER",
-            help="learned, solved, nearest-food, random, or a file from `learn --save`.",
+            help="learned, solved, nearest-food, random, or a file from `learn --write-policy`.",
         ),
     ] = None,
     chase: Annotated[
@@ -105,7 +105,7 @@ def tictactoe(
     every: Annotated[bool, Option("--all", help="Show every flaw.")] = False,
     seed: Seed = None,
 ) -> None:
-    """Play an agent that adapts to you, or find another player's flaws."""
+    """Play an agent that adapts to you, or find a bot's flaws."""
     for is_wrong, sentence in (
         (learn and not against, "--learn needs an opponent. Give --against."),
         (games and not (learn or self_play), "--games is for --learn and --self-play."),

@@ -107,13 +107,14 @@ def _policy(watch: str, game: Game) -> FittedPolicy:
             f"--watch {watch!r} is neither a file nor a player.{did_you_mean(watch, names)} "
             f"The players are {', '.join(names)}."
         )
-    saved = bm.load(watch, game.simulator())
+    fix = "`bellmark learn pacman_simulator --write-policy FILE.npz` saves one for any layout."
+    try:
+        saved = bm.load(watch, game.simulator())
+    except ModelError as error:
+        raise ModelError(f"{error} To watch takes a policy on features. {fix}") from error
     fitted = saved.policies[0] if isinstance(saved, bm.Run) else saved
     if not isinstance(fitted, FittedPolicy):
-        raise ModelError(
-            f"{watch} holds no policy on features. Make one with `bellmark learn pacman_simulator "
-            "--discount 0.95 --save FILE`."
-        )
+        raise ModelError(f"{watch} holds no policy on features. {fix}")
     return fitted
 
 

@@ -172,7 +172,8 @@ def _is_hopeless(game: Game, max_states: int) -> bool:
     """Whether Pac-Man's own states, times the ghosts' cells, pass the limit many times over."""
     roaming = int(np.count_nonzero(game.layout.neighbours[game.layout.ghosts, :STAY].max(1) >= 0))
     enough = max(20 * max_states // len(game.places) ** roaming, 2_000)
-    if enough > 50_000:
+    # To count further would be no quicker than the search itself.
+    if enough > 100_000:
         return False
     table = game.table[: game.table[MOVES]].tolist()
     table[GHOSTS] = 0

@@ -107,7 +107,15 @@ def game_tree() -> Tree:
     for level in reversed(levels):
         reply = np.where(legal[level], worth[after[level]], -1).max(axis=1)
         worth[level] = np.where(over[level], worth[level], 0 - reply)
-    arrays: tuple[Any, ...] = legal, after, marks, filled % 2, over, np.array(won, np.float64), worth
+    arrays: tuple[Any, ...] = (
+        legal,
+        after,
+        marks,
+        filled % 2,
+        over,
+        np.array(won, np.float64),
+        worth,
+    )
     return Tree(boards, positions, levels, *map(frozen, arrays))
 
 
