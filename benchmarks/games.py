@@ -51,7 +51,7 @@ def learning(steps=1_000_000, taxi_steps=50_000):
         print(f"| {layout} | {paces[0]:,.0f} | {paces[1]:,.0f} | {ratio} |", flush=True)
 
 
-def exact(games=3_000):
+def exact(games=1_000_000):
     print(f"\nThe layout small, exactly; simulated for {games:,} rounds, with a 95% interval\n")
     print("| Chase | States | Transitions | Build, s | Solve, s | Value | Proven to | Simulated |")
     print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
@@ -59,12 +59,12 @@ def exact(games=3_000):
         ((building, mdp),) = alternating(partial(bm.worlds.pacman, "small", chase=chase), repeats=1)
         ((solving, solution),) = alternating(partial(bm.solve, mdp, bm.Total()), repeats=1)
         lower, upper = solution.start_bounds
-        game = pac_man.Game("small", chase=chase)
-        score = pac_man.record(solution.policy, game, games=games).score
+        # So many, because one round in a few thousand may be lost.
+        scores = bm.simulate(mdp, solution.policy, episodes=games).returns()
         print(
             f"| {chase} | {len(mdp.states):,} | {mdp.transition_count:,} | {building:.2f} | "
             f"{solving:.2f} | {solution.start_value:.3f} | {upper - lower:.0e} | "
-            f"{score.value:.2f} ± {score.upper - score.value:.2f} |",
+            f"{scores.mean():.3f} ± {1.96 * scores.std() / games**0.5:.3f} |",
             flush=True,
         )
     with cProfile.Profile() as profile:

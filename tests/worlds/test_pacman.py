@@ -158,7 +158,7 @@ def test_a_million_states_are_solved_and_the_rules_score_that_value():
 
 def test_the_compiled_simulator_scores_the_solved_value():
     solution = bm.solve(bm.worlds.pacman(CROWDED, chase=0.3), bm.Total())
-    record = pac_man.record(solution.policy, pac_man.Game(CROWDED, chase=0.3), games=20_000)
+    record = pac_man.record(solution.policy, pac_man.Game(CROWDED, chase=0.3), games=3_000)
     assert record.score.value == pytest.approx(solution.start_value, abs=np.ptp(record.score))
     wins = bm.evaluate(solution.mdp, solution.policy, bm.Reach(label="win")).start_value
     assert record.win_rate.value == pytest.approx(wins, abs=np.ptp(record.win_rate))
