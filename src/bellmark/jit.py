@@ -77,6 +77,11 @@ def outlined[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def slicing[Function: Callable[..., Any]](function: Function) -> Function:
+    """A small piece that returns a slice, which Numba allows only where it counts references."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS | {"_nrt": True})(function))
+
+
 _METHODS: dict[str, dict[type, Any]] = {}
 
 

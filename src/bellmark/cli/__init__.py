@@ -17,6 +17,7 @@ from bellmark.cli.explain import explain
 from bellmark.cli.interrupts import exit_on_interrupt
 from bellmark.cli.learn import learn
 from bellmark.cli.offline import offline
+from bellmark.cli.play import play
 from bellmark.cli.session import reporting_errors
 from bellmark.cli.solve import solve
 from bellmark.cli.worlds import worlds
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 for command in solve, evaluate, explain, learn, compare, bandit, offline, check, convert, worlds:
     app.command()(reporting_errors(command))
+app.add_typer(play)
 
 
 def _print_version(wanted: bool) -> None:

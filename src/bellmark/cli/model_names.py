@@ -18,6 +18,7 @@ lazy from bellmark.formats.environments import from_gymnasium
 
 GYMNASIUM = "gym:"
 WORLD_OF = {
+    ".lay": "pacman",
     ".map": "moving_ai",
     ".map.gz": "moving_ai",
     ".racetrack": "racetrack",

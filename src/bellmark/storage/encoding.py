@@ -20,6 +20,7 @@ from bellmark.learning.table_policy import TablePolicy
 from bellmark.model.criteria import Criterion
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
+from bellmark.worlds.tic_tac_toe.agent import Agent as TicTacToeAgent
 
 Settings = Learner | Approximator | Exploration | Linear | Exponential | ByVisits | Criterion
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, frozenset, set)}
@@ -52,6 +53,8 @@ class Encoder:
             view, own = thing.view, (thing.approximator, thing.parameters, thing.is_stochastic)
             seen = view.all_actions, view.low, view.high, view.by_action, view.is_bare
             return {"fitted_policy": [self.encode(own), self.encode(seen)]}
+        if isinstance(thing, TicTacToeAgent):
+            return {"tictactoe_agent": [thing.safe, self.encode(thing.seen)]}
         if isinstance(thing, Mapping):
             return {"mapping": [list(map(self.encode, item)) for item in thing.items()]}
         if isinstance(thing, range):
@@ -99,6 +102,8 @@ class Decoder:
             return TablePolicy(*parts)
         if tag == "fitted_policy":
             return self._fitted(*parts)
+        if tag == "tictactoe_agent":
+            return TicTacToeAgent(safe=parts[0], seen=parts[1])
         if tag == "mapping":
             return {self.decode(key): self.decode(value) for key, value in parts}
         if tag == "settings":

@@ -19,15 +19,18 @@ from bellmark.model.policy import Policy
 from bellmark.storage.agents import agent_record, restore_agent
 from bellmark.storage.encoding import Decoder, Encoder
 from bellmark.storage.runs import restore_run, run_record
+from bellmark.worlds.tic_tac_toe.agent import Agent as TicTacToeAgent
 
 # It must rise whenever a learner's arrays change their meaning, since kernels trust them.
 VERSION = 1
 RUN, POLICY, AGENT = "bellmark.run", "bellmark.policy", "bellmark.agent"
 
 
-def save(thing: Run | Mapping[Any, Any] | FittedPolicy | Agent, path: PathLike) -> None:
+def save(
+    thing: Run | Mapping[Any, Any] | FittedPolicy | Agent | TicTacToeAgent, path: PathLike
+) -> None:
     """Store a run, a policy or an agent, with any model it has, whole or not at all. No pickle."""
-    if not isinstance(thing, Run | Mapping | FittedPolicy | Agent):
+    if not isinstance(thing, Run | Mapping | FittedPolicy | Agent | TicTacToeAgent):
         raise ModelError(
             f"Give save a run or a policy, or an agent, not a {type(thing).__name__}. A solution "
             "has its `policy`, and a model is stored by `write`."
