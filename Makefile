@@ -32,12 +32,13 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/learning.py
 	.venv-bench/bin/python benchmarks/ppo.py
 	.venv-bench/bin/python benchmarks/defaults.py
+	.venv-bench/bin/python benchmarks/sweeps.py
 	.venv-bench/bin/python benchmarks/bandits.py
 	.venv-bench/bin/python benchmarks/games.py
 
 .venv-bench/ready: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	.venv-bench/bin/python -m pip install --quiet --editable ".[dask]" --requirement benchmarks/requirements.txt
 	PYENV_VERSION=3.14 $(OLDER_PYTHON) -m venv .venv-bench/older
 	.venv-bench/older/bin/python -m pip install --quiet --requirement benchmarks/requirements-3.14.txt
 	touch $@

@@ -209,6 +209,11 @@ def on_first_compile(announce: Callable[[], None]) -> None:
     event.register("numba:compile", Listener())
 
 
+def is_ours(thing: Any) -> bool:
+    """Whether a function or class is Bellmark's own, so that `source_digest` covers it."""
+    return str(getattr(thing, "__module__", "")).startswith("bellmark.")
+
+
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS."""
     return int(numba.config.NUMBA_NUM_THREADS)

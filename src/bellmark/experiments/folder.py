@@ -13,7 +13,7 @@ from bellmark.experiments.jobs import Job, Rows
 from bellmark.experiments.variants import Contender
 from bellmark.formats.archive import opened
 from bellmark.formats.files import PathLike, replacing
-from bellmark.jit import source_digest
+from bellmark.jit import is_ours, source_digest
 from bellmark.learning.simulation import simulate
 from bellmark.learning.stages.spaces import is_environment
 from bellmark.model.mdp import MDP
@@ -32,7 +32,7 @@ class _Describer(Encoder):
 
     def encode(self, thing: Any) -> Any:
         if is_dataclass(thing) and not isinstance(thing, type | MDP):
-            if _is_bundled(type(thing)):
+            if is_ours(type(thing)):
                 return [
                     type(thing).__name__,
                     *(self.encode(getattr(thing, f.name)) for f in fields(thing)),
@@ -43,12 +43,8 @@ class _Describer(Encoder):
             return super().encode(thing)
         except ModelError:
             name = getattr(thing, "__qualname__", type(thing).__qualname__)
-            self.code += [name] * (not _is_bundled(thing))
+            self.code += [name] * (not is_ours(thing))
             return name
-
-
-def _is_bundled(thing: Any) -> bool:
-    return str(getattr(thing, "__module__", "")).startswith("bellmark.")
 
 
 class Folder:

@@ -13,7 +13,7 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted, overload
 
 from bellmark.errors import ModelError
-from bellmark.jit import address_of, allocating_kernel, calling_kernel
+from bellmark.jit import address_of, allocating_kernel, calling_kernel, is_ours
 from bellmark.learning.stages.engine import (
     ACTION,
     GENERATOR,
@@ -43,7 +43,7 @@ def _functions(simulator: Simulator, features: Any) -> list[Any]:
 
 
 def _is_bundled(function: Any) -> bool:
-    return getattr(function, "__module__", "").startswith("bellmark.") and not is_jitted(function)
+    return is_ours(function) and not is_jitted(function)
 
 
 def can_compile(simulator: Simulator, features: Any) -> bool:
