@@ -104,8 +104,8 @@ def beside_jax():
         )
 
 
-def with_rows_of(length):
-    random, states = np.random.default_rng(0), 1000
+def with_rows_of(length, states):
+    random = np.random.default_rng(0)
     columns = np.argsort(random.random((states, states)), axis=1)[:, :length]
     moves = sp.csr_array(
         (
@@ -134,13 +134,11 @@ def learners():
             )
             cells.append(verdict(own / base, most=3))
         print(f"| {type(learner).__name__} | {' | '.join(cells)} |", flush=True)
-    lengths = 2, 10, 100, 1000
-    times = alternating(*(partial(learn, with_rows_of(n), LEARNER, 2e7) for n in lengths))
-    print("\nNanoseconds a step on 1,000 states, by the length of a row:")
-    print(
-        *(f"{n}: {time / 2e7 * 1e9:.0f}" for n, (time, _) in zip(lengths, times, strict=True)),
-        sep=", ",
-    )
+    print("\n| States | Outcomes in a row | Nanoseconds a step |\n| ---: | ---: | ---: |")
+    # The first three have equally many outcomes in all. The last has too many for the cache.
+    for states, length in (3000, 10), (600, 50), (173, 173), (1000, 1000):
+        ((time, _),) = alternating(partial(learn, with_rows_of(length, states), LEARNER, 1e7))
+        print(f"| {states:,} | {length:,} | {time * 100:.0f} |", flush=True)
 
 
 def numpy_q_learning(env, steps):

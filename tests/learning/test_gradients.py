@@ -94,9 +94,11 @@ def tilings(run):
 
 
 def test_a_network_is_the_textbooks():
-    run = started(bm.QLearning(approximator=bm.Network([70, 9])))
+    run = started(
+        bm.QLearning(approximator=bm.Network([70, 9], lambda state: (state[0], 10 * state[1])))
+    )
     parameters, at = shake(run).astype(float), 0
-    layer = np.array(WORLD.states[:]) / [1, 2] - 1
+    layer = np.array(WORLD.states[:]) / [1, 2] - [0, 1]
     for narrow, wide in (2, 70), (70, 9), (9, 3):
         weights = parameters[at : (at := at + narrow * wide)].reshape(narrow, wide)
         sums = layer @ weights + parameters[at : (at := at + wide)]

@@ -133,7 +133,7 @@ class Tiles(Seeing):
 
 @dataclass(frozen=True)
 class Network(Seeing):
-    """Hidden layers of tanh units, in float32. A feature with known bounds is scaled to ±1."""
+    """Hidden layers of tanh units, in float32. Features with wide or narrow bounds are scaled."""
 
     hidden: Sequence[int] = (64, 64)
     features: Callable[..., Any] | None = None
@@ -167,9 +167,10 @@ class Network(Seeing):
         self, layout: Layout, batch: Batch, parameters: NDArray[Any], view: View
     ) -> Function:
         is_bounded = (view.low < view.high) & (view.high < view.low + WIDEST_BOUND)
-        low, high = np.where(is_bounded, view.low, -1), np.where(is_bounded, view.high, 1)
-        # Most of many switches are off, and centring them would drown the few that are on.
-        low = np.where((low == 0) & (high == 1), -1, low)
+        # Bounds are often far wider than what occurs, so a feature of a fair size is left as it is.
+        is_fair = (view.low >= -5) & (view.high <= 5) & (view.high >= view.low + 0.5)
+        is_scaled = is_bounded & ~is_fair
+        low, high = np.where(is_scaled, view.low, -1), np.where(is_scaled, view.high, 1)
         scaling = (low + high) / 2, 2 / (high - low)
         return Dense.of(layout, batch, parameters, self._widths(layout, view), *scaling)
 

@@ -20,7 +20,12 @@ _USE_TUPLES = "Use a tuple for a list or an array, and a frozenset for a set."
 _shortener = reprlib.Repr()
 _shortener.maxtuple = _shortener.maxlist = _shortener.maxfrozenset = 24
 _shortener.maxstring = _shortener.maxother = 200
-brief = _shortener.repr
+
+
+def brief(thing: Any) -> str:
+    """NumPy's numbers are shown as plain ones."""
+    with np.printoptions(legacy="1.25"):
+        return _shortener.repr(thing)
 
 
 def call_of(outcomes: Callable[[Any], Any], state: Any) -> str:
