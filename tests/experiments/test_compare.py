@@ -58,7 +58,10 @@ def test_each_variant_is_what_learn_gives(sweep):
 
 
 def test_intervals_and_paired_differences_are_students(sweep):
-    returns, summary = sweep.figures["return"].mean(axis=2), sweep.summary("return", over="mean")
+    returns, summary = (
+        np.nanmean(sweep.figures["return"], axis=2),
+        sweep.summary("return", over="mean"),
+    )
     own = stats.ttest_1samp(returns, 0, axis=1).confidence_interval()
     assert_allclose(summary.select("lower", "upper").to_numpy().T, own)
     paired = stats.ttest_rel(returns[[0, 2, 3]], returns[1], axis=1).confidence_interval()

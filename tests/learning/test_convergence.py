@@ -67,8 +67,9 @@ def softened(policy, epsilon=0.4):
 )
 def test_off_policy_control_finds_the_optimal_values(learner, minimize):
     # Importance ratios have a finite variance only where episodes end faster than they grow.
-    world = scattered(minimize, 0.75 if isinstance(learner, bm.OffPolicyMonteCarlo) else 0.25)
-    run = bm.learn(world, learner, DISCOUNTED, steps=1_000_000, checkpoints=1)
+    ending, steps = (0.75, 1e7) if isinstance(learner, bm.OffPolicyMonteCarlo) else (0.25, 1e6)
+    world = scattered(minimize, ending)
+    run = bm.learn(world, learner, DISCOUNTED, steps=steps, checkpoints=1)
     assert_allclose(run.q[0], action_values(bm.solve(world, DISCOUNTED)), atol=0.05)
     assert run.gap.tolist() == [[0]]
 

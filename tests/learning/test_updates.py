@@ -197,7 +197,7 @@ def test_off_policy_control_follows_section_5_7():
             if pair[1] != np.where(masses > 0, q, -np.inf)[pair[0]].argmax():
                 break
             weight /= 0.25
-        assert_allclose(run.q[0], q.ravel(), atol=1e-12)
+        assert_allclose(run.q[0][masses.ravel() > 0], q[masses > 0], atol=1e-12)
     assert masses.max() > 16
 
 

@@ -116,8 +116,10 @@ def off_policy_monte_carlo(
                 weight *= path.weights[at] if predicting else 1.0
                 if path.counted[at]:
                     _average_in(q, masses, state, action, total, weight)
-                if not predicting:
-                    weight *= path.weights[at] * (action == _best_known(q, masses, state))
+                if not predicting and weight > 0:
+                    if masses.sums[q.pair_of(state, action)]:
+                        _demote_unknown(q, masses, state, q.value_of(state, action))
+                    weight *= path.weights[at] * (action == _first_best(q, state))
 
 
 @inlined
@@ -135,10 +137,17 @@ def _average_in(
 
 
 @inlined
-def _best_known(q: Table, masses: Masses, state: int) -> int:
-    """Were an untried action's initial value to count, no return before it might ever be used."""
-    best, highest = -1, -np.inf
+def _demote_unknown(q: Table, masses: Masses, state: int, known: float) -> None:
+    """An action with no estimate must not be greedy, or no return before it might ever count."""
+    below = known - 1e-9 * abs(known)
     for action in range(q.action_count(state)):
-        if masses.sums[q.pair_of(state, action)] > 0 and q.value_of(state, action) > highest:
-            best, highest = action, q.value_of(state, action)
-    return best
+        if not masses.sums[q.pair_of(state, action)] and q.value_of(state, action) > below:
+            q.shift(state, action, below - q.value_of(state, action))
+
+
+@inlined
+def _first_best(q: Table, state: int) -> int:
+    for action in range(q.action_count(state)):
+        if q.value_of(state, action) == q.best_value(state):
+            return action
+    return 0
