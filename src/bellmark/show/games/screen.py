@@ -13,6 +13,8 @@ from rich.live import Live
 
 QUIT = "quit"
 _ENDING = [getattr(signal, f"SIG{name}", None) for name in ("INT", "TERM", "HUP", "QUIT")]
+# A terminal that was left in application mode sends these for its arrows, after ESC O.
+_APPLICATION_ARROWS = {"A": "up", "B": "down", "C": "right", "D": "left"}
 _SUSPENDING = getattr(signal, "SIGTSTP", None)
 
 
@@ -50,8 +52,14 @@ class Screen:
     def _read(self, seconds: float) -> str:
         try:
             pressed = self._terminal.inkey(seconds)
+            if pressed == "\x1bO":
+                return _APPLICATION_ARROWS.get(self._terminal.inkey(0.1), "")
         except EOFError:
             return QUIT
+        except UnicodeDecodeError:
+            # A key in another encoding. The old reader would keep its byte, and fail at every key.
+            self._terminal = Terminal(force_styling=None)
+            return ""
         return str(pressed.name or pressed).removeprefix("KEY_").lower()
 
     def _take(self) -> None:
