@@ -139,6 +139,24 @@ def test_pacman_keeps_moving_and_takes_an_early_turn_at_the_corner(play, tmp_pat
     assert "Won round 1 of 1, with a score of 572." in game.finish()
 
 
+def test_the_arrows_of_a_terminal_in_application_mode(play):
+    game = play("tictactoe")
+    game.expect("[4]")
+    for letter, cursor in ("A", "[1]"), ("D", "[0]"), ("B", "[3]"), ("C", "[4]"):
+        game.press(f"\x1bO{letter}", cursor)
+    game.press("q")
+    game.finish()
+
+
+def test_a_key_in_another_encoding_does_not_end_the_game(play, bend):
+    game = play("pacman", bend, "--speed", 0, LC_ALL="C.UTF-8")
+    game.expect("Ready!")
+    os.write(game.master, "éx".encode("latin-1"))
+    game.press(RIGHT, "Score 9 ")
+    game.press("q")
+    game.finish()
+
+
 def test_a_large_layout_scrolls_in_a_small_plain_terminal(play):
     game = play("pacman", "arcade", size=(12, 40), PYTHONIOENCODING="ascii")
     game.expect("Ready!")
@@ -258,6 +276,12 @@ def test_a_replay_without_a_terminal(bend, tmp_path):
         maze = np.array(frame.convert("RGB"))[30:]
         columns.append(np.nonzero((maze == (255, 224, 0)).all(axis=2))[1].mean() / 20)
     assert columns == pytest.approx([1.5, 2, 2.5, 3, 3.5, 3.5, 3.5], abs=0.15)
+
+
+def test_a_narrow_replay_shows_each_lost_life():
+    frame = pac_man.Match([pac_man.Game("tiny")]).now
+    pictures = {pacman_gif.picture(frame._replace(lives=lives)).tobytes() for lives in range(6)}
+    assert len(pictures) == 6
 
 
 def test_a_replay_too_long_to_hold_keeps_its_end(bend, tmp_path, monkeypatch):

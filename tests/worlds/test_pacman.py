@@ -270,6 +270,44 @@ def test_a_layout_too_large_says_what_to_use(layout, most, size):
         bm.worlds.pacman(layout, max_states=most)
 
 
+@pytest.mark.parametrize(
+    ("text", "chase"),
+    [
+        ("%%%%%%%%%%%%%%%\n%P . . . . %GG%\n% %%%%.%%% %%%%\n% . . . . .%GG%\n%%%%%%%%%%%%%%%", 0),
+        ("%%%%%%%%%%%%%%\n%....P....   %\n% %%%%.%%%%% %\n%  ...   GGGG%\n%%%%%%%%%%%%%%", 1),
+    ],
+    ids=["penned", "always chasing"],
+)
+def test_ghosts_that_add_few_states_do_not_get_a_layout_refused(text, chase):
+    assert len(bm.worlds.pacman(text, chase=chase).states) < 100_000
+
+
+@pytest.mark.parametrize("end", ["", " ", "   "])
+def test_a_tunnel_may_be_blank_on_both_sides(end):
+    game = pac_man.Game(f"%%%%%\n P%.{end}\n%%%%%")
+    assert game.text(game.start) == "%%%%%\n P%. \n%%%%%"
+    frames = pac_man.Match([game]).play(pac_man.following("nearest_food"))
+    assert [frame.heading for frame in frames[1:]] == [LEFT] * 3
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda game: pac_man.Game(TINY.split()), "its rows as one string"),
+        (lambda game: pac_man.Match(["tiny"]), "'tiny' is not a Game"),
+        (lambda game: pac_man.record("random", "tiny"), "'tiny' is not a Game"),
+        (lambda game: pac_man.train("tiny"), "'tiny' is not a Game"),
+        (lambda game: pac_man.Match([game]).play("learned"), "Give pac_man.following"),
+        (lambda game: pac_man.following({}), "a policy on features, not a dict"),
+        (lambda game: game.text(bm.worlds.pacman("tiny").states[WON]), "round that is won"),
+        (lambda game: game.scene(bm.worlds.pacman("tiny").states[LOST]), "round that is lost"),
+    ],
+)
+def test_the_wrong_kind_of_thing_gets_a_message(use, message):
+    with pytest.raises(bm.ModelError, match=message):
+        use(pac_man.Game("tiny"))
+
+
 def test_a_simulator_can_be_sent_to_another_process():
     simulator = pickle.loads(pickle.dumps(bm.worlds.pacman_simulator("tiny")))
     assert simulator.reset(None, simulator.parameters) == pac_man.Game("tiny").start

@@ -1,6 +1,7 @@
 """Tic-tac-toe against published counts, and a recursion in exact fractions that shares no code."""
 
 import random
+import sys
 from fractions import Fraction
 from functools import cache
 
@@ -269,6 +270,23 @@ def test_a_function_that_draws_its_moves_has_no_exact_answer():
     rng = random.Random(0)
     with pytest.raises(bm.ModelError, match="must return its chances"):
         bm.worlds.tictactoe(lambda board: rng.choice(free(board)))
+
+
+def test_an_opponent_that_fails_is_named_with_its_line():
+    def forgetful(board):
+        return {}[board]
+
+    line = forgetful.__code__.co_firstlineno + 1
+    with pytest.raises(bm.ModelError, match=f"forgetful raised KeyError.*py, line {line}"):
+        ttt.flaws(forgetful)
+    with pytest.raises(bm.ModelError, match="tried to end the program"):
+        ttt.flaws(lambda board: sys.exit(0))
+
+
+def test_a_policy_that_lacks_a_board_says_so():
+    policy = bm.solve(bm.worlds.tictactoe("corners"), bm.Total()).policy
+    with pytest.raises(bm.ModelError, match=r"(?s)has no move.*best_response has all"):
+        ttt.odds(policy, "random")
 
 
 def test_a_misspelt_opponent():

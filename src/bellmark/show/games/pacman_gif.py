@@ -86,8 +86,11 @@ def picture(frame: Frame, towards: Frame | None = None) -> Image.Image:
     caption = banner if banner and not towards else f"Round {frame.round}"
     draw.text((image.width / 2, middle), caption, look.PACMAN, _font(), "mm")
     spare = _pacman(1, 42).resize((12, 12), Image.Resampling.LANCZOS)
-    for life in range(min(frame.lives, image.width // 50)):
+    have_room = frame.lives <= image.width // 50
+    for life in range(frame.lives if have_room else 1):
         image.paste(spare, (image.width - 20 - 13 * life, 7), spare)
+    if not have_room:
+        draw.text((image.width - 22, middle), str(frame.lives), look.WHITE, _font(), "rm")
     return image
 
 

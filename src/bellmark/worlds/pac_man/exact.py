@@ -1,5 +1,6 @@
 """A round of Pac-Man as an exact model, found by a compiled search that is kept on disk."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from bellmark.worlds.pac_man.rules import (
     ghost_chances,
     replaced,
 )
-from bellmark.worlds.pac_man.table import GHOSTS, MOVES, WAYS, Table, neighbour
+from bellmark.worlds.pac_man.table import FAR, GHOSTS, MOVES, WAYS, Table, distance, neighbour
 from bellmark.worlds.parameters import Chance, Count, Map
 
 MOST_STATES = 5_000_000
@@ -169,9 +170,14 @@ def _possible(chances: tuple[float, ...], move: int) -> int:
 
 
 def _is_hopeless(game: Game, max_states: int) -> bool:
-    """Whether Pac-Man's own states, times the ghosts' cells, pass the limit many times over."""
-    roaming = int(np.count_nonzero(game.layout.neighbours[game.layout.ghosts, :STAY].max(1) >= 0))
-    enough = max(20 * max_states // len(game.places) ** roaming, 2_000)
+    """Whether Pac-Man's own states, times the cells open to each ghost, are far past the limit."""
+    cells = range(len(game.places))
+    spread = math.prod(
+        sum(distance(game.table, ghost, STAY, cell) < FAR for cell in cells)
+        for ghost in game.layout.ghosts
+    )
+    # Ghosts that always chase go where Pac-Man leads them, and so add few states.
+    enough = max(20 * max_states // (min(spread, 1_000) if game.chase == 1 else spread), 2_000)
     # To count further would be no quicker than the search itself.
     if enough > 100_000:
         return False

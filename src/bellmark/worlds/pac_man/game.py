@@ -7,6 +7,7 @@ import numpy as np
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
 from bellmark.learning.rates import require_count, require_number
+from bellmark.model.function_errors import brief
 from bellmark.model.simulator import Simulator
 from bellmark.worlds.catalogue import world
 from bellmark.worlds.pac_man import rules
@@ -67,6 +68,9 @@ class Game:
 
     def scene(self, state: State) -> Scene:
         pacman, ghosts, pellets = state
+        if pacman < 0:
+            end = "won" if -pacman == rules.WON else "lost"
+            raise ModelError(f"This state stands for every round that is {end}, and has no scene.")
         places, layout = self.places, self.layout
 
         def left(kind: np.typing.NDArray[np.bool_]) -> list[Place]:
@@ -95,6 +99,12 @@ class Game:
             by_action=True,
             parameters=self.table,
         )
+
+
+def require_game(game: Game) -> Game:
+    if not isinstance(game, Game):
+        raise ModelError(f"{brief(game)} is not a Game. Make one with pac_man.Game(layout).")
+    return game
 
 
 @world("--discount 0.95", command="learn")

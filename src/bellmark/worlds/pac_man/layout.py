@@ -9,8 +9,9 @@ import numpy as np
 from bellmark.arrays import Flags, Integers
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
+from bellmark.model.function_errors import brief
 from bellmark.model.names import did_you_mean, listing
-from bellmark.worlds.maps import TextMap, read_page
+from bellmark.worlds.maps import Page, TextMap, read_page
 
 LAYOUTS = "tiny", "small", "school", "medium", "large", "arcade"
 # Tables hold the distance between any two cells, and a turn has an outcome for all ghosts' moves.
@@ -87,6 +88,10 @@ def read_layout(source: PathLike) -> Layout:
 
 
 def _read(source: PathLike) -> TextMap:
+    if not isinstance(source, str | os.PathLike):
+        raise ModelError(
+            f"The layout is {brief(source)}. Give a name, a file, or its rows as one string."
+        )
     if isinstance(source, str) and source.isidentifier() and not os.path.isfile(source):  # noqa: PTH113
         if source.lower() not in LAYOUTS:
             raise ModelError(
@@ -95,4 +100,14 @@ def _read(source: PathLike) -> TextMap:
             )
         page = read_page(Path(__file__).with_name("layouts") / f"{source.lower()}.lay")
         return page._replace(name=f"The layout {source.lower()!r}").as_map(_LEGEND)
-    return read_page(source, _LEGEND).as_map(_LEGEND)
+    return _with_open_ends(read_page(source, _LEGEND)).as_map(_LEGEND)
+
+
+def _with_open_ends(page: Page) -> Page:
+    """Editors drop blanks at the end of a line, so a row that begins with one gets them back."""
+    width = len(page.lines[0].text)
+    lines = [
+        line._replace(text=line.text.ljust(width)) if line.text.startswith(" ") else line
+        for line in page.lines
+    ]
+    return page._replace(lines=lines)

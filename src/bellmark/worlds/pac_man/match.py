@@ -7,7 +7,7 @@ import numpy as np
 
 from bellmark.errors import ModelError
 from bellmark.learning.rates import require_count
-from bellmark.worlds.pac_man.game import Game
+from bellmark.worlds.pac_man.game import Game, require_game
 from bellmark.worlds.pac_man.layout import RIGHT, STAY
 from bellmark.worlds.pac_man.rules import LOSS_POINTS, LOST, PLAYING, WON, State
 
@@ -50,9 +50,9 @@ class Match:
     """Each `Game` is a round. After a lost life all go back to their starts; food stays eaten."""
 
     def __init__(self, rounds: Sequence[Game], *, lives: int = 3, seed: int | None = 0) -> None:
-        if not rounds or not isinstance(rounds, Sequence):
+        if not rounds or not isinstance(rounds, Sequence) or isinstance(rounds, str):
             raise ModelError("Give a list with a Game for each round.")
-        self.rounds, self._hunger = rounds, 0
+        self.rounds, self._hunger = [*map(require_game, rounds)], 0
         self._rng = np.random.default_rng(None if seed is None else require_count("seed", seed, 0))
         lives, first = require_count("lives", lives, 1), rounds[0]
         self.frames = [Frame(first, first.start, RIGHT, 0, 1, len(rounds), lives, PLAYING, 0)]
@@ -70,6 +70,11 @@ class Match:
 
     def play(self, player: Player) -> list[Frame]:
         """Let a function of the round and its state play to the end."""
+        if not callable(player):
+            raise ModelError(
+                "A player is a function of a Game and a state. Give pac_man.following(policy), "
+                "pac_man.Solved(), or your own."
+            )
         while not (now := self.now).is_last:
             self.advance(player(now.game, now.state) if now.status == PLAYING else STAY)
         return self.frames

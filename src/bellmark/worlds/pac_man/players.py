@@ -24,7 +24,7 @@ from bellmark.planning.solution import Solution
 from bellmark.planning.solve import solve
 from bellmark.worlds.pac_man.exact import model_of
 from bellmark.worlds.pac_man.features import FEATURES
-from bellmark.worlds.pac_man.game import Game
+from bellmark.worlds.pac_man.game import Game, require_game
 from bellmark.worlds.pac_man.match import Player
 from bellmark.worlds.pac_man.rules import FOOD_POINTS, TURN_POINTS, WIN_POINTS, State
 
@@ -41,7 +41,7 @@ def train(game: Game | None = None, *, steps: int = TRAINING_STEPS, seed: int = 
         step_size=Linear(0.01, 0.0001, require_count("steps", steps, 1)),
         explore=EpsilonGreedy(0.02),
     )
-    simulator = (game or Game("school", chase=0.8)).simulator()
+    simulator = require_game(game or Game("school", chase=0.8)).simulator()
     run = learn(
         simulator, learner, Discounted(0.95), steps=steps, seed=seed, episode_limit=MOST_TURNS
     )
@@ -65,9 +65,15 @@ def policy(name: str) -> FittedPolicy:
     return FittedPolicy(Features(), weights, view, is_stochastic=name == "random")
 
 
-def following(fitted: FittedPolicy, seed: int | None = 0) -> Player:
-    """A policy on features, as a player for a `Match`."""
-    rng, on = random.Random(seed), cache(lambda game: fitted.on(game.simulator()))
+def following(fitted: FittedPolicy | str, seed: int | None = 0) -> Player:
+    """A policy on features, or one of `POLICIES`, as a player for a `Match`."""
+    given = policy(fitted) if isinstance(fitted, str) else fitted
+    if not isinstance(given, FittedPolicy):
+        raise ModelError(
+            f"Give following a policy on features, not a {type(given).__name__}. A run has its "
+            "`policies`, and pac_man.Solved() plays the exact optimum."
+        )
+    rng, on = random.Random(seed), cache(lambda game: given.on(game.simulator()))
 
     def choose(game: Game, state: State) -> int:
         chances = on(game).probabilities(state)
@@ -114,7 +120,7 @@ class Record(NamedTuple):
 def record(player: Any, game: Game, *, games: int = 1_000, seed: int = 0) -> Record:
     """Of single rounds with one life. `player` is a policy, "solved", or one of `POLICIES`."""
     games = require_count("games", games, 2)
-    world: MDP | Simulator = game.simulator()
+    world: MDP | Simulator = require_game(game).simulator()
     if isinstance(player, str) and player == "solved":
         world = model_of(game, game.start)
         player = solve(world, Total()).policy

@@ -9,7 +9,7 @@ import numpy as np
 
 from bellmark.arrays import Flags, Floats, frozen
 from bellmark.errors import ModelError
-from bellmark.model.function_errors import brief
+from bellmark.model.function_errors import brief, raised
 from bellmark.model.mdp import SUM_TOLERANCE
 from bellmark.model.names import did_you_mean, listing
 from bellmark.worlds.tic_tac_toe.tree import LINES, SIDES, game_tree, other, picture
@@ -118,7 +118,17 @@ def ask(function: Callable[[str], Any], board: str) -> dict[int, float]:
     try:
         choice = function(board)
     except Exception as error:
-        raise _fault(function, board, f"raised {type(error).__name__}: {error}") from error
+        raise _fault(function, board, raised(error)) from error
+    except SystemExit as error:
+        raise _fault(function, board, "tried to end the program") from error
+    if choice is None and isinstance(getattr(function, "__self__", None), Mapping):
+        raise _fault(
+            function,
+            board,
+            "has no move",
+            "A table needs every board that it can meet. A solved policy has only those that its "
+            "opponent allows; best_response has all.",
+        )
     if type(choice) is int and 0 <= choice < 9 and board[choice] == ".":
         return {choice: 1.0}
     moves = dict(choice) if isinstance(choice, Mapping) else None
