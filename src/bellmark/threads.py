@@ -4,9 +4,11 @@ These are Python threads around kernels that release the GIL. Numba's own `paral
 a forked child under OpenMP, and aborts when two threads enter under its other layer.
 """
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,15 @@ SMALLEST_SHARE = 100_000
 SHARED_WORK = 2 * SMALLEST_SHARE
 # Ctrl-C waits for the running kernel, so no one call does more than this.
 LARGEST_SHARE = 20_000_000
+
+_sharers = ContextVar("sharers", default=1)
+
+
+@contextlib.contextmanager
+def sharing_cores(processes: int) -> Iterator[None]:
+    """Leave their share of the cores to other processes, as ranks on one machine must."""
+    with _sharers.set(processes):
+        yield
 
 
 @cache
@@ -35,7 +46,7 @@ def spread[Result](
     """Call `task(start, stop, *arguments)` on pieces of `range(count)`; results are in order."""
     if work < SHARED_WORK:
         return [task(0, count, *arguments)]
-    threads = min(thread_count(), work // SMALLEST_SHARE)
+    threads = min(max(1, thread_count() // _sharers.get()), work // SMALLEST_SHARE)
     pieces = threads * (1 + work // (threads * LARGEST_SHARE))
     waiting = list(range(pieces))
     results: dict[int, Result] = {}

@@ -8,7 +8,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -25,8 +25,9 @@ from bellmark.model.names import Names, plain_name
 VERSION = 2
 # Deflate can pack no tighter, so an array that claims more bytes than this allows is not there.
 _MOST_COMPRESSION = 1032
+_CHUNK = 2**20
 
-_DTYPES = {
+DTYPES = {
     "header": np.uint8,
     "states": np.int64,
     "actions": np.int64,
@@ -71,7 +72,7 @@ def model_arrays(mdp: MDP) -> dict[str, Any]:
         "reward_per_outcome": draft.reward_per_outcome,
     }
     header |= {"terminated": draft.terminated is not None, "start": mdp.given_start is not None}
-    arrays = {key: getattr(draft, key) for key in _DTYPES if key in vars(draft)}
+    arrays = {key: getattr(draft, key) for key in DTYPES if key in vars(draft)}
     arrays["start"] = mdp.given_start
     for key, named in ("labels", mdp.labels), ("rewards", mdp.rewards):
         arrays[key] = np.concatenate(list(named.values())) if named else None
@@ -82,7 +83,7 @@ def model_arrays(mdp: MDP) -> dict[str, Any]:
         if arrays[key] is None:
             header[key] = list(names)
     arrays["header"] = np.frombuffer(json.dumps(header, default=_jsonable).encode(), np.uint8)
-    return {key: np.asarray(a, _DTYPES[key]) for key, a in arrays.items() if a is not None}
+    return {key: np.asarray(a, DTYPES[key]) for key, a in arrays.items() if a is not None}
 
 
 def _jsonable(name: Any) -> Any:
@@ -107,6 +108,38 @@ class Archive:
 
     def array(self, key: str, kind: type | None = None, length: int | None = None) -> NDArray[Any]:
         """An array, once its claimed size is known to be there. With a `kind`, it must be flat."""
+        with self._member(key, kind, length) as (member, _):
+            member.seek(0)
+            return npy.read_array(member, allow_pickle=False)
+
+    def length(self, key: str, kind: type) -> int:
+        with self._member(key, kind, None) as (_, shape):
+            return shape[0]
+
+    def piece(self, key: str, kind: type, length: int, wanted: range) -> NDArray[Any]:
+        """Part of a flat array. The file's checksum covers only the whole; see `checksum`."""
+        require(0 <= wanted.start <= wanted.stop <= length, f"{key} is too short")
+        piece = np.empty(len(wanted), kind)
+        data = memoryview(piece).cast("B")
+        with self._member(key, kind, length) as (member, _):
+            member.seek(wanted.start * piece.itemsize, os.SEEK_CUR)
+            for start in range(0, len(data), _CHUNK):
+                chunk = data[start : start + _CHUNK]
+                chunk[:] = member.read(len(chunk))
+        return piece
+
+    def checksum(self, key: str, kind: type) -> tuple[int, int]:
+        """The CRC-32 of an array's header, and what it should become with the entries."""
+        with self._member(key, kind, None) as (member, _):
+            size = member.tell()
+            member.seek(0)
+            return zlib.crc32(member.read(size)), self.entries.getinfo(f"{key}.npy").CRC
+
+    @contextlib.contextmanager
+    def _member(
+        self, key: str, kind: type | None, length: int | None
+    ) -> Iterator[tuple[IO[bytes], tuple[int, ...]]]:
+        """The file of an array, at its first entry, and its shape."""
         require(key in self.keys, f"{key} is missing")
         entry = self.entries.getinfo(f"{key}.npy")
         packing = 1 if entry.compress_type == zipfile.ZIP_STORED else _MOST_COMPRESSION
@@ -120,8 +153,7 @@ class Archive:
                 fits and claimed == entry.file_size <= self.size * packing,
                 f"{key} claims the shape {shape}",
             )
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
+            yield member, shape
 
     def require_version(self, version: int, newest: int) -> None:
         if version > newest:
@@ -160,7 +192,10 @@ class ModelReader:
         first_outcome = self.offsets("first_outcome", pair_count)
         count = int(first_outcome[-1])
         pair_action = self.array("pair_action", pair_count)
-        require(pair_count > 0 and pair_action.max() < len(actions), "an action has no name")
+        all_states, all_pairs = self.totals(states, pair_count)
+        require(
+            all_pairs > 0 and pair_action.max(initial=0) < len(actions), "an action has no name"
+        )
         require(
             not len(repeated_actions(first_pair, pair_action)), "a state has the same action twice"
         )
@@ -182,9 +217,13 @@ class ModelReader:
             reward_name=header.get("reward_name"),
         )
         require(_rewards_agree(draft), "its rewards disagree")
-        require(draft.next_state.max(initial=0) < len(states), "a next state does not exist")
+        require(draft.next_state.max(initial=0) < all_states, "a next state does not exist")
         start = self.array("start", len(states)) if header["start"] else None
         return Source(draft, bool(header["minimize"]), start)
+
+    def totals(self, states: Names, pair_count: int) -> tuple[int, int]:
+        """The states and pairs of the whole model, given those that were read."""
+        return len(states), pair_count
 
     def header(self) -> Any:
         if f"{self.prefix}header" not in self.archive.keys:
@@ -198,7 +237,7 @@ class ModelReader:
         return header
 
     def array(self, key: str, length: int | None = None) -> NDArray[Any]:
-        return self.archive.array(self.prefix + key, _DTYPES[key], length)
+        return self.archive.array(self.prefix + key, DTYPES[key], length)
 
     def offsets(self, key: str, rows: int) -> Indices:
         starts = self.array(key, rows + 1)

@@ -7,6 +7,7 @@ import numpy as np
 from bellmark.arrays import ROUNDING, Choices, Floats, signed, unsigned
 from bellmark.jit import inlined, kernel
 from bellmark.planning.problem import UNDERFLOW, Problem, next_value, pairs, prefetch_pair
+from bellmark.planning.team import ALONE, Team
 from bellmark.threads import spread
 
 # Keeping a ceiling on each action value pays where a state has this many outcomes in all.
@@ -36,8 +37,8 @@ class Backup:
     largest rise in the values; a row whose ceiling is under the incumbent's value is not read.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, team: Team = ALONE) -> None:
+        self.problem, self.team = problem, team
         state_count, pair_count = problem.state_count, len(problem.reward)
         # Both are overwritten by each call. The values end in the 0 that stands for the end.
         self.values = np.zeros(state_count + 1)
@@ -46,7 +47,8 @@ class Backup:
         self.work = problem.work
         self._shared = self._ceilings = self._seen = _NONE
         self._drift = 0.0
-        self._reward_error = problem.reward_error.max() if len(problem.reward_error) else 0.0
+        reward_error = problem.reward_error.max() if len(problem.reward_error) else 0.0
+        self._reward_error = team.most(reward_error)
         if len(problem.representative):
             self._shared = np.empty(len(problem.representative))
             self._shared_work = len(self._shared) * len(problem.successor) // pair_count
@@ -56,7 +58,7 @@ class Backup:
         ):
             # Where all values are 0, an action's value is its reward.
             self._ceilings = problem.sign * problem.reward
-            self._seen = np.zeros(state_count + 1)
+            self._seen = np.zeros(state_count + 1 + team.borrowed)
             self.work = pair_count + 2 * len(problem.successor) * state_count // pair_count
         self._started = False
 
@@ -69,13 +71,14 @@ class Backup:
 
         `Change.closest` is exact up to `watch`.
         """
-        problem, count = self.problem, len(self.choices)
-        work = self.work
+        problem, team, count = self.problem, self.team, len(self.choices)
+        work, values = self.work, team.around(values)
         if len(self._shared):
             spread(_share, len(self._shared), self._shared_work, problem, values, self._shared)
             work -= self._shared_work
         elif len(self._ceilings):
-            rise, size = _rise(values, self._seen, count + problem.can_end)
+            read = len(values) if team.borrowed else count + problem.can_end
+            rise, size = _rise(values, self._seen, read)
             self._drift += problem.discount * rise
             self._drift += problem.rounding * (size + abs(self._drift)) + UNDERFLOW
             if not self._started:
@@ -100,10 +103,13 @@ class Backup:
         for piece in pieces[1:]:
             low, high, size = min(low, piece[0]), max(high, piece[1]), max(size, piece[2])
             switched, closest = switched + piece[3], min(closest, piece[4])
-        if problem.can_end:
-            low, high = min(low, 0.0), max(high, 0.0)
         if not self._started:
             self._started, switched = True, count
+        if team.is_split:
+            low, high, size = team.least(low), team.most(high), team.most(size)
+            switched, closest = team.count(switched), team.least(closest)
+        if problem.can_end:
+            low, high = min(low, 0.0), max(high, 0.0)
         error = problem.rounding * size + self._reward_error + UNDERFLOW
         return Change(low, high, error, switched, closest)
 

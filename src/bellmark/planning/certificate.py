@@ -9,6 +9,7 @@ from bellmark.errors import ModelError
 from bellmark.jit import inlined, kernel
 from bellmark.planning.backup import Change
 from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
+from bellmark.planning.team import ALONE, Team
 from bellmark.threads import spread
 
 
@@ -83,7 +84,7 @@ def smallest_value(
     return smallest, maybe_zero
 
 
-def pin_zeros(problem: Problem, certificate: Certificate) -> bool:
+def pin_zeros(problem: Problem, certificate: Certificate, team: Team = ALONE) -> bool:
     """Prove which states are worth exactly 0, as a goal or a pit is; no relative bound can.
 
     Says whether that holds for every state whose bounds hold 0.
@@ -92,8 +93,10 @@ def pin_zeros(problem: Problem, certificate: Certificate) -> bool:
     count = len(choices)
     guess, upheld = np.empty(count + 1, np.bool_), np.empty(count + 1, np.bool_)
     work = problem.work * _guess_zeros(certificate, guess, upheld) // count
+    upper = team.around(upper)
     for attempt in range(8):
-        if not any(spread(_refute, count, work, problem, upper, choices, guess, upheld)):
+        zero = team.around(guess.astype(float)) != 0 if team.is_split else guess
+        if not team.any(any(spread(_refute, count, work, problem, upper, choices, zero, upheld))):
             _set_zeros(certificate, guess)
             return attempt == 0
         guess[:] = upheld

@@ -7,6 +7,7 @@ import numpy as np
 from bellmark.arrays import Choices, Floats, Indices, frozen, signed, unsigned
 from bellmark.jit import kernel
 from bellmark.planning.problem import Problem, expectation, outcome_span, prefetch_pair
+from bellmark.planning.team import ALONE, Team
 from bellmark.threads import LARGEST_SHARE, SHARED_WORK, spread
 
 # Copying gains nothing for rows this long, or for a model this small.
@@ -127,35 +128,38 @@ def _copy_rows(
 class Sweeps:
     """Iterative policy evaluation: x <- rewards + discount * P x, starting from the rewards."""
 
-    def __init__(self, chain: Chain, rewards: Floats) -> None:
-        self.chain, self.rewards = chain, rewards
-        self.values, self._spare = rewards.copy(), np.zeros(len(rewards))
+    def __init__(self, chain: Chain, rewards: Floats, team: Team = ALONE) -> None:
+        self.chain, self.rewards, self.team = chain, rewards, team
+        self.values = team.around(rewards.copy())
+        self._spare = np.zeros(len(self.values))
         # The span of the last sweep's change, and the ratio to that of the sweep before.
         self.span, self.rate = np.inf, 0.0
         self.count, self._shared_change = 0, 0.0
 
     def run(self, most: int, goal: float) -> None:
         """Sweep until the span is within `goal`, `most` times at the most."""
-        chain, stop = self.chain, self.count + most
+        chain, team, stop = self.chain, self.team, self.count + most
         # Threads must meet after every sweep. One thread can do many in a call.
-        batch = 1 if chain.work >= SHARED_WORK else LARGEST_SHARE // chain.work
+        batch = 1 if chain.work >= SHARED_WORK or team.is_split else LARGEST_SHARE // chain.work
         while self.count < stop and self.span > goal:
             arguments = self.rewards, self.values, self._spare, min(batch, stop - self.count), goal
             pieces = spread(_sweep, len(chain.first), chain.work, chain, *arguments)
             done = pieces[0][0]
             low, high = min([piece[1] for piece in pieces]), max([piece[2] for piece in pieces])
+            low, high = team.least(low), team.most(high)
             span, self._shared_change = high - low, min(max(low, 0.0), high)
             self.rate = span / (pieces[0][3] if done > 1 else self.span)
             self.span, self.count = span, self.count + done
             if done % 2:
-                self.values, self._spare = self._spare, self.values
+                self.values, self._spare = team.around(self._spare), self.values
 
     def extrapolated(self) -> Floats:
         """The values, plus all that would follow from the change that every state shared."""
+        values = self.values[: len(self.rewards)]
         if self._shared_change:
             discount = self.chain.discount
-            self.values[:-1] += self._shared_change * discount / (1 - discount)
-        return self.values
+            values[:-1] += self._shared_change * discount / (1 - discount)
+        return values
 
 
 @kernel

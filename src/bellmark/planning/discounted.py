@@ -24,6 +24,7 @@ from bellmark.planning.methods import AIM, Greedy, Method, MethodFailed
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
 from bellmark.planning.refinement import refine
+from bellmark.planning.team import Team
 from bellmark.planning.tolerance import Tolerance
 
 # Up to this size, a solve goes on past the tolerance to tell a tie from a close call.
@@ -38,11 +39,11 @@ def solve_discounted(
     initial: Floats | None = None,
 ) -> tuple[Certificate, str | None]:
     """The certificate and, if it misses the tolerance, why."""
-    problem, discount = backup.problem, backup.problem.discount
-    method = method_type(problem, monitor, relative=not tolerance.atol)
+    problem, team, discount = backup.problem, backup.team, backup.problem.discount
+    method = method_type(problem, monitor, not tolerance.atol, team)
     values = np.zeros(problem.state_count + 1) if initial is None else initial
     step = method.begin(values) if initial is None else "warm start"
-    aim, stall, gain, failure = _Aim(tolerance, backup), _Stall(problem), 0.0, None
+    aim, stall, gain, failure = _Aim(tolerance, backup), _Stall(problem, team), 0.0, None
 
     while True:
         change = backup(values, watch=2 * aim.wanted)
@@ -61,7 +62,7 @@ def solve_discounted(
                 return certificate, None if met else failure
             if stopped:
                 start = backup.values[:-1] + gain / (1 - discount)
-                return refine(problem, certificate, start, tolerance, monitor)
+                return refine(problem, certificate, start, tolerance, monitor, team)
             # Some values are too small to tell from 0 as yet.
             aim.wanted = half_width / 1000
 
@@ -74,8 +75,8 @@ def solve_discounted(
             step = method.advance(values, greedy, goal)
         except MethodFailed as reason:
             step, failure = "failed", str(reason)
-        if not problem.can_end and problem.rounding * abs(values[0]) > goal / 8:
-            gain += (1 - discount) * _recentre(values[:-1])
+        if not problem.can_end and team.any(problem.rounding * abs(values[0]) > goal / 8):
+            gain += (1 - discount) * _recentre(values[:-1], team)
 
 
 class _Aim:
@@ -85,18 +86,18 @@ class _Aim:
         self.tolerance, self.backup = tolerance, backup
         self.required = self.wanted = tolerance.atol
         self._maybe_zero = 0
+        self._is_small = backup.team.count(backup.problem.work) <= MOST_WORK_FOR_TIES
         self._one_step = 1 - backup.problem.discount
         # Values grow with the horizon, but the differences between actions do not.
         self._narrowing = min(1.0, 1000 * self._one_step) if tolerance.is_default else 1.0
 
     def update(self, change: Change, shift: float, half_width: float) -> None:
         backup, (atol, rtol, _) = self.backup, self.tolerance
-        smallest, self._maybe_zero = smallest_value(
-            backup.values, backup.choices, shift, half_width
-        )
+        smallest, maybe_zero = smallest_value(backup.values, backup.choices, shift, half_width)
+        smallest, self._maybe_zero = backup.team.least(smallest), backup.team.count(maybe_zero)
         self.required = atol + rtol * (smallest if smallest < np.inf else 0)
         close_call = change.closest / 2 < half_width <= self.required * self._narrowing
-        if close_call and backup.problem.work <= MOST_WORK_FOR_TIES:
+        if close_call and self._is_small:
             self._narrowing = self._one_step / 100
         self.wanted = self.required * self._narrowing
 
@@ -111,13 +112,13 @@ class _Aim:
             shift, half_width = span_bounds(backup(values, slack), problem.discount)
             half_width += slack
         certificate = uniform_certificate(backup.values, backup.choices, shift, half_width)
-        zeros_proven = not self._maybe_zero or pin_zeros(problem, certificate)
+        zeros_proven = not self._maybe_zero or pin_zeros(problem, certificate, backup.team)
         return certificate, half_width <= (self.required if zeros_proven else self.tolerance.atol)
 
 
-def _recentre(values: Floats) -> float:
+def _recentre(values: Floats, team: Team) -> float:
     """Take out a large part that all values share: it moves no bound, but it adds rounding."""
-    lowest, highest = float(values.min()), float(values.max())
+    lowest, highest = team.least(float(values.min())), team.most(float(values.max()))
     if abs(highest + lowest) <= 2 * (highest - lowest):
         return 0.0
     values -= (highest + lowest) / 2
@@ -127,8 +128,8 @@ def _recentre(values: Floats) -> float:
 class _Stall:
     """Tells when the residual has stopped shrinking."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.discount, self.state_count = problem.discount, problem.state_count
+    def __init__(self, problem: Problem, team: Team) -> None:
+        self.discount, self.state_count = problem.discount, team.count(problem.state_count)
         self.best, self.waited = np.inf, 0
 
     def detected(self, change: Change) -> bool:

@@ -11,6 +11,7 @@ from bellmark.planning.krylov import Effort, Krylov
 from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
 from bellmark.planning.paths import solve_paths
 from bellmark.planning.problem import Problem, is_deterministic
+from bellmark.planning.team import ALONE, Team
 
 # Sweeps that each leave more than this share of the error give way to a better method.
 SLOWEST_RATE = 0.75
@@ -38,8 +39,8 @@ class Evaluator:
     A means that has failed is not tried again.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self._chains = problem, Chains(problem)
+    def __init__(self, problem: Problem, team: Team = ALONE) -> None:
+        self.problem, self.team, self._chains = problem, team, Chains(problem)
         # The cost of the last evaluation in entries read, and how it was done.
         self.work, self.description = 0, ""
         # The share of the error that a sweep left, once that proved too slow.
@@ -57,7 +58,7 @@ class Evaluator:
 
     @cached_property
     def _krylov(self) -> Krylov:
-        return Krylov(self.problem.state_count)
+        return Krylov(self.problem.state_count, self.team)
 
     def release(self) -> None:
         """Free BiCGStab's memory until it is next needed."""
@@ -76,6 +77,9 @@ class Evaluator:
         for means in self.by_sweeps, self.cheaply, self._by_long_try:
             if (values := means()) is not None:
                 return values
+        return self._as_last_resort()
+
+    def _as_last_resort(self) -> Floats:
         self._did("sparse elimination", self._sweeps_expected * self.chain.work)
         return solve_sparse(self.chain, self._rewards)
 
@@ -86,8 +90,8 @@ class Evaluator:
             return None
         if chain.work < 2 * CALL_WORK and (values := self._by_elimination()) is not None:
             return values
-        sweeps = Sweeps(chain, self._rewards)
-        batch = 4 + min(12, 10 * CALL_WORK // chain.work)
+        sweeps = Sweeps(chain, self._rewards, self.team)
+        batch = 4 + min(12, 10 * CALL_WORK // self.team.count(chain.work))
         sweeps.run(batch, goal)
         while sweeps.span > goal:
             nearly_there = sweeps.span * sweeps.rate ** max(0, 12 - sweeps.count) <= goal
@@ -146,4 +150,4 @@ class Evaluator:
         return values if converged else None
 
     def _did(self, means: str, work: int) -> None:
-        self.description, self.work = f"policy evaluated by {means}", work
+        self.description, self.work = f"policy evaluated by {means}", self.team.count(work)

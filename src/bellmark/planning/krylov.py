@@ -2,6 +2,9 @@
 
 Write the matrix as D - L - U. The preconditioner is an incomplete factorisation that changes only
 the diagonal, so by Eisenstat's rearrangement applying it and the matrix together costs one sweep.
+
+In a team, each member factors its own rows. Moves to borrowed states are stored with L, and their
+part of the product is swapped between the two triangular solves.
 """
 
 from typing import NamedTuple
@@ -11,8 +14,10 @@ import numpy as np
 from bellmark.arrays import Floats, Indices, unsigned
 from bellmark.jit import inlined, kernel, summing_kernel
 from bellmark.planning.chain import Chain
+from bellmark.planning.link import NO_LINK, Link, lend, linked, over_team
 from bellmark.planning.ordering import Ordering
 from bellmark.planning.problem import expectation, prefetch_row
+from bellmark.planning.team import ALONE, Team
 from bellmark.threads import LARGEST_SHARE
 
 
@@ -50,9 +55,14 @@ class Vectors(NamedTuple):
 class Krylov:
     """Solves x = rewards + discount * P x for one chain after another, in the same memory."""
 
-    def __init__(self, count: int) -> None:
-        self._memory = np.zeros((len(Vectors._fields), count + 1))
+    def __init__(self, count: int, team: Team = ALONE) -> None:
+        self.team = team
+        self._memory = np.zeros((len(Vectors._fields), count + 1 + team.borrowed))
         self._vectors = Vectors(*self._memory[:, :count])
+        if team.borrowed:
+            # These two are read at the borrowed states as well.
+            whole = Vectors(*self._memory)
+            self._vectors = self._vectors._replace(residual=whole.residual, scratch=whole.scratch)
         lower, upper = np.empty((2, count + 1), np.uint32)
         self._factors = Factors(lower, upper, np.empty(0, np.uint32), np.empty(0), np.empty(count))
         self.iterations = 0
@@ -68,8 +78,14 @@ class Krylov:
                 column=np.empty(room, np.uint32), weight=np.empty(room)
             )
         factors, vectors, order = self._factors, self._vectors, ordering.order
+        team, rank, count = self.team, ordering.rank, len(order)
+        if team.is_split:
+            rank = np.append(rank, np.arange(count + 1, self._memory.shape[1], dtype=np.uint32))
+            vectors.scratch[count:] = 0
         # Inner products square the rewards, which could overflow or vanish.
-        scale = _factor(chain, order, ordering.rank, rewards, factors, vectors, relaxation)
+        own_scale = _factor(chain, order, rank, rewards, factors, vectors, relaxation)
+        if (scale := team.most(own_scale)) != own_scale:
+            vectors.residual[:count] *= own_scale / scale
         goal = goal / scale / 2
         # The last inner product, the two step sizes, and the residual's size.
         scalars = np.array([0.0, 1.0, 1.0, np.inf])
@@ -77,11 +93,18 @@ class Krylov:
         self.iterations = 0
         while self.iterations < most and scalars[3] > goal:
             allowed = min(batch, most - self.iterations)
-            self.iterations += _iterate(factors, vectors, scalars, allowed, goal)
+            self.iterations += self._advance(rank, scalars, allowed, goal)
         # The next solve overwrites these values.
-        values = self._memory[Vectors._fields.index("residual")]
+        values = self._memory[Vectors._fields.index("residual"), : count + 1]
         _finish(factors, vectors, order, scale, values)
         return values, bool(scalars[3] <= goal)
+
+    def _advance(self, rank: Indices, scalars: Floats, most: int, goal: float) -> int:
+        team, factors, vectors = self.team, self._factors, self._vectors
+        if not team.is_split:
+            return _iterate(factors, vectors, scalars, most, goal, NO_LINK)
+        with linked(team, rank[team.lent], vectors.scratch[len(vectors.solution) + 1 :]) as link:
+            return _iterate(factors, vectors, scalars, most, goal, link)
 
 
 @kernel
@@ -107,7 +130,7 @@ def _factor(
         outcome, last = unsigned(chain.first[state]), unsigned(chain.last[state])
         while outcome < last:
             column, chance = rank[chain.successor[outcome]], chain.probability[outcome]
-            if column < row:
+            if column < row or column > count:
                 columns[front], weights[front], front = column, chance, front + one
             elif column == row:
                 staying += chance
@@ -143,7 +166,7 @@ def _factor(
 
 @inlined
 def _solve_upper(factors: Factors, source: Floats, target: Floats) -> None:
-    row = unsigned(len(source))
+    row = unsigned(len(factors.diagonal))
     while row > 0:
         first = unsigned(factors.upper[row])
         row -= unsigned(1)
@@ -152,10 +175,11 @@ def _solve_upper(factors: Factors, source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _apply(factors: Factors, source: Floats, image: Floats, scratch: Floats) -> None:
+def _apply(factors: Factors, source: Floats, image: Floats, scratch: Floats, link: Link) -> None:
     """Multiply by the preconditioned matrix."""
     _solve_upper(factors, source, image)
-    for row in range(unsigned(len(source))):
+    lend(link, image, -1.0)
+    for row in range(unsigned(len(image))):
         first, last = unsigned(factors.lower[row]), unsigned(factors.lower[row + unsigned(1)])
         earlier = expectation(factors.column, factors.weight, first, last, scratch)
         scratch[row] = value = source[row] + factors.diagonal[row] * image[row] + earlier
@@ -163,12 +187,14 @@ def _apply(factors: Factors, source: Floats, image: Floats, scratch: Floats) -> 
 
 
 @summing_kernel
-def _iterate(factors: Factors, vectors: Vectors, scalars: Floats, most: int, goal: float) -> int:
+def _iterate(
+    factors: Factors, vectors: Vectors, scalars: Floats, most: int, goal: float, link: Link
+) -> int:
     solution, residual, shadow, direction, direction_image, residual_image, scratch = vectors
     rows = range(len(solution))
     product, first_step, second_step = scalars[0], scalars[1], scalars[2]
     for done in range(1, most + 1):
-        previous, product = product, _dot(shadow, residual) if product else 0.0
+        previous, product = product, _dot(shadow, residual, link) if product else 0.0
         turn = product / previous * first_step / second_step
         if product and abs(turn) < np.inf:
             for row in rows:
@@ -179,19 +205,21 @@ def _iterate(factors: Factors, vectors: Vectors, scalars: Floats, most: int, goa
             # The first iteration, or a restart after a breakdown.
             for row in rows:
                 shadow[row] = direction[row] = residual[row]
-            product = _dot(residual, residual)
-        _apply(factors, direction, direction_image, scratch)
-        first_step = _ratio(product, _dot(shadow, direction_image))
+            product = _dot(shadow, residual, link)
+        _apply(factors, direction, direction_image, scratch, link)
+        first_step = _ratio(product, _dot(shadow, direction_image, link))
         for row in rows:
             residual[row] -= first_step * direction_image[row]
-        _apply(factors, residual, residual_image, scratch)
-        second_step = _ratio(_dot(residual_image, residual), _dot(residual_image, residual_image))
+        _apply(factors, residual, residual_image, scratch, link)
+        second_step = _ratio(
+            _dot(residual_image, residual, link), _dot(residual_image, residual_image, link)
+        )
         outside = 0
         for row in rows:
             solution[row] += first_step * direction[row] + second_step * residual[row]
             residual[row] -= second_step * residual_image[row]
             outside += not abs(residual[row]) <= goal
-        if not outside:
+        if not over_team(link, float(outside)):
             scalars[3] = 0.0
             return done
     scalars[0], scalars[1], scalars[2] = product, first_step, second_step
@@ -204,11 +232,11 @@ def _ratio(numerator: float, denominator: float) -> float:
 
 
 @summing_kernel
-def _dot(left: Floats, right: Floats) -> float:
+def _dot(left: Floats, right: Floats, link: Link) -> float:
     total = 0.0
     for row in range(len(left)):
         total += left[row] * right[row]
-    return total
+    return over_team(link, total)
 
 
 @kernel

@@ -17,6 +17,7 @@ from bellmark.planning.chain import Chains, Sweeps
 from bellmark.planning.evaluator import Evaluator
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import Problem
+from bellmark.planning.team import ALONE, Team
 from bellmark.threads import LARGEST_SHARE, SHARED_WORK
 
 # The goal that a method is given is this share of the span that would do.
@@ -40,9 +41,12 @@ class Greedy(NamedTuple):
 
 
 class Method:
-    def __init__(self, problem: Problem, monitor: Monitor, relative: bool) -> None:
+    def __init__(
+        self, problem: Problem, monitor: Monitor, relative: bool, team: Team = ALONE
+    ) -> None:
         """`relative` says that small values need as many digits as large ones."""
         self.problem, self.monitor, self.relative = problem, monitor, relative
+        self.team = team
 
     def begin(self, values: Floats) -> str:
         """Replace the first values, all 0, if better ones come cheaply. Says what was done."""
@@ -62,7 +66,8 @@ class ValueIteration(Method):
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         values += greedy.residual
         problem, monitor = self.problem, self.monitor
-        if monitor.trace is None and monitor.iterations >= 100 and problem.work < SHARED_WORK:
+        is_small = problem.work < SHARED_WORK and not self.team.is_split
+        if monitor.trace is None and monitor.iterations >= 100 and is_small:
             most = min(
                 monitor.iterations,
                 monitor.most - monitor.iterations - 1,
@@ -102,9 +107,9 @@ class ModifiedPolicyIteration(Method):
 
     def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
         self.sweeps = self.FEWEST_SWEEPS if greedy.switched else 2 * self.sweeps
-        sweeps = Sweeps(self.chains.of(greedy.choices), greedy.residual)
+        sweeps = Sweeps(self.chains.of(greedy.choices), greedy.residual, self.team)
         sweeps.run(self.sweeps, greedy.reachable(goal / 2))
-        values += sweeps.values
+        values += sweeps.values[: len(values)]
         return f"policy evaluated by {sweeps.count} sweeps"
 
 

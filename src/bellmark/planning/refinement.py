@@ -20,6 +20,8 @@ from bellmark.planning.certificate import Certificate, pin_zeros
 from bellmark.planning.methods import Greedy, MethodFailed
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.problem import UNDERFLOW, Problem, outcome_span, pairs
+from bellmark.planning.split import SplitAuto
+from bellmark.planning.team import ALONE, Team
 from bellmark.planning.tolerance import ROUNDING_LIMIT, Tolerance
 from bellmark.threads import spread
 
@@ -40,14 +42,19 @@ class Advantages(NamedTuple):
 
 
 def refine(
-    problem: Problem, coarse: Certificate, start: Floats, tolerance: Tolerance, monitor: Monitor
+    problem: Problem,
+    coarse: Certificate,
+    start: Floats,
+    tolerance: Tolerance,
+    monitor: Monitor,
+    team: Team,
 ) -> tuple[Certificate, str | None]:
     """Narrow a certificate, working from the values `start`. Says why, if it is still too wide."""
     best = coarse
     try:
         # Values now matter in themselves, not just up to a constant.
-        for best in _ever_narrower(problem._replace(can_end=True), coarse, start, monitor):
-            if tolerance.admits(best.lower, best.upper):
+        for best in _ever_narrower(problem._replace(can_end=True), coarse, start, monitor, team):
+            if team.all(tolerance.admits(best.lower, best.upper)):
                 return best, None
     except MethodFailed as reason:
         return best, str(reason)
@@ -55,20 +62,22 @@ def refine(
 
 
 def _ever_narrower(
-    problem: Problem, coarse: Certificate, start: Floats, monitor: Monitor
+    problem: Problem, coarse: Certificate, start: Floats, monitor: Monitor, team: Team
 ) -> Iterator[Certificate]:
     """The last certificate is as narrow as rounding allows."""
     yield coarse
     values = np.append(np.clip(start, coarse.lower, coarse.upper), 0)
-    found = _settle(problem, values, np.zeros(len(values)), monitor, eager=True)
-    if guessed := certify(problem, values, _guess_radius(problem, values, found), found):
+    found = _settle(problem, values, np.zeros(len(values)), monitor, team, eager=True)
+    if guessed := certify(
+        problem, values, _guess_radius(problem, values, found, team), found, team=team
+    ):
         yield guessed
 
     # The values cannot hold more digits, so the rest of them is solved for as a correction.
     margin = ROUNDING * (1 - problem.discount) * np.abs(values) + NEGLIGIBLE
     margin[:-1] += np.where(found.choices < 0, 0, found.error[found.choices])
     remainder, correction = problem.with_rewards(found.amount, found.error), np.zeros(len(values))
-    found = _settle(remainder, correction, margin, monitor)
+    found = _settle(remainder, correction, margin, monitor, team)
 
     # The margin, and a slightly larger discount, leave room for the error in solving for a radius.
     margin += found.noise
@@ -79,33 +88,44 @@ def _ever_narrower(
             radius,
             margin / 4,
             monitor,
+            team,
         )
-    if not (solved := certify(problem, values + correction, radius, found)):
+    if not (solved := certify(problem, values + correction, radius, found, team=team)):
         raise MethodFailed(ROUNDING_LIMIT)
     yield solved
 
 
 def _settle(
-    problem: Problem, values: Floats, allowed: Floats, monitor: Monitor, eager: bool = False
+    problem: Problem,
+    values: Floats,
+    allowed: Floats,
+    monitor: Monitor,
+    team: Team,
+    eager: bool = False,
 ) -> Advantages:
     """Solve in place, until each state's own residual is allowed or is rounding."""
-    method = Auto(problem, monitor, relative=True)
-    method.eager = eager and problem.state_count > 100
+    method = (SplitAuto if team.is_split else Auto)(problem, monitor, relative=True, team=team)
+    method.eager = eager and team.count(problem.state_count) > 100
     choices = np.zeros(problem.state_count, np.int32)
     for _ in range(MOST_ITERATIONS):
-        found = advantages(problem, values, np.zeros(len(values)))
+        read = team.around(values)
+        found = advantages(problem, read, np.zeros(len(values)))
         limit = np.maximum(allowed, found.noise)
         size = np.abs(found.best)
-        if np.all(size <= limit):
-            return advantages(problem, values, 4 * limit)
+        if team.all(bool(np.all(size <= limit))):
+            return advantages(problem, read, 4 * limit)
         if monitor.iterations >= monitor.most:
             raise MethodFailed(monitor.exhausted)
         # Leaving out what is settled lets an evaluation work at the scale of what is not.
         residual = np.where(size > limit / 2, found.best, 0)
-        switched, choices = int(np.count_nonzero(found.choices != choices)), found.choices
-        greedy = Greedy(choices, residual, float(np.abs(residual).max()), switched)
+        switched, choices = (
+            team.count(int(np.count_nonzero(found.choices != choices))),
+            found.choices,
+        )
+        greedy = Greedy(choices, residual, team.most(float(np.abs(residual).max())), switched)
         before = values.copy()
-        step = method.advance(values, greedy, float(limit[size > limit].min()) / 4)
+        goal = team.least(float(limit[size > limit].min(initial=np.inf))) / 4
+        step = method.advance(values, greedy, goal)
         if step == method.evaluator.description:
             # What a correction leaves of a value that it cancels is noise; a true 0 must be 0.
             values[np.abs(values) < 1e-6 * np.abs(before)] = 0
@@ -195,28 +215,34 @@ def _holds(start: int, stop: int, errors: Problem, radius: Floats) -> bool:
     return True
 
 
-def _guess_radius(problem: Problem, values: Floats, found: Advantages) -> Floats:
+def _guess_radius(problem: Problem, values: Floats, found: Advantages, team: Team) -> Floats:
     """A radius that holds where no rewards cancel, by Jensen's inequality."""
     size = np.abs(values) + NEGLIGIBLE
     residual = 8 * found.noise - 8 * NEGLIGIBLE
-    relative = min(1.0, (residual / size).max() / (1 - problem.discount))
-    radius: Floats = relative * size * (1 + np.log(size.max()) - np.log(size))
+    relative = min(1.0, team.most((residual / size).max()) / (1 - problem.discount))
+    radius: Floats = relative * size * (1 + np.log(team.most(size.max())) - np.log(size))
     radius += 16 * NEGLIGIBLE / (1 - problem.discount)
     radius[np.append(found.choices < 0, True)] = 0
     return radius
 
 
 def certify(
-    problem: Problem, values: Floats, radius: Floats, found: Advantages, drift: Floats | None = None
+    problem: Problem,
+    values: Floats,
+    radius: Floats,
+    found: Advantages,
+    drift: Floats | None = None,
+    team: Team = ALONE,
 ) -> Certificate | None:
     """The certificate, if the radius can be verified. The values may be off by `drift` more."""
     errors = error_problem(problem, found, radius[:0])
-    if not all(spread(_holds, problem.state_count, 2 * problem.work, errors, radius)):
+    holds = spread(_holds, problem.state_count, 2 * problem.work, errors, team.around(radius))
+    if not team.all(all(holds)):
         return None
     count = problem.state_count
     certificate = Certificate(np.empty(count), np.empty(count), np.empty(count), found.choices)
-    if _surround(values, radius if drift is None else radius + drift, certificate):
-        pin_zeros(problem, certificate)
+    if team.any(_surround(values, radius if drift is None else radius + drift, certificate)):
+        pin_zeros(problem, certificate, team)
     return certificate
 
 

@@ -65,8 +65,7 @@ def solve(
     """
     _require_problem(mdp, criterion)
     require_method(method)
-    if max_iterations is not None and not max_iterations >= 1:
-        raise ModelError(f"max_iterations is {max_iterations!r}, but must be at least 1.")
+    require_iterations(max_iterations)
     tolerance, monitor = tolerance_from(atol, rtol), Monitor(trace, progress, max_iterations)
     minimize = _direction(mdp, criterion, None, minimize)
     problem = control_problem(mdp, criterion.discount, minimize)
@@ -209,6 +208,11 @@ def require_method(method: str) -> None:
             f"There is no method {method!r}.{did_you_mean(method, list(METHODS))} "
             f"The methods are {', '.join(METHODS)}."
         )
+
+
+def require_iterations(most: int | None) -> None:
+    if most is not None and not most >= 1:
+        raise ModelError(f"max_iterations is {most!r}, but must be at least 1.")
 
 
 def _require_problem(mdp: MDP, criterion: Criterion) -> None:

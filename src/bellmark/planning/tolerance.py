@@ -26,9 +26,9 @@ class Tolerance(NamedTuple):
         return not self.misses(lower, upper).any()
 
     def misses(self, lower: Floats, upper: Floats) -> Flags:
-        return ~(self._excess(lower, upper) <= 0)
+        return ~(self.excess(lower, upper) <= 0)
 
-    def _excess(self, lower: Floats, upper: Floats) -> Floats:
+    def excess(self, lower: Floats, upper: Floats) -> Floats:
         smallest = np.maximum(np.maximum(lower, -upper), 0)
         with np.errstate(invalid="ignore"):
             excess: Floats = (upper - lower) / 2 - (self.atol + self.rtol * smallest)
@@ -37,7 +37,7 @@ class Tolerance(NamedTuple):
 
     def failure(self, reason: str, states: Names, lower: Floats, upper: Floats) -> NotConverged:
         """The error for bounds that this tolerance does not admit."""
-        worst = int(np.argmax(self._excess(lower, upper)))
+        worst = int(np.argmax(self.excess(lower, upper)))
         return NotConverged(
             f"Could not prove atol={self.atol:g}, rtol={self.rtol:g}: state {states[worst]!r} is "
             f"only known to lie in [{lower[worst]:.17g}, {upper[worst]:.17g}]. {reason}",

@@ -1,0 +1,5 @@
+"""One discounted model, split by states over the ranks of an MPI job."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
