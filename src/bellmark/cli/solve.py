@@ -6,7 +6,8 @@ from typer import Option
 
 import bellmark as bm
 from bellmark.cli import options
-lazy from bellmark.cli import inputs, outputs
+from bellmark.mpi.launch import launched
+lazy from bellmark.cli import inputs, outputs, split_solve
 lazy from bellmark.cli.criteria import Asked
 lazy from bellmark.planning.solve import require_method
 lazy from bellmark.planning.tolerance import tolerance_from
@@ -56,6 +57,11 @@ def solve(
     require_method(method)
     tolerance_from(atol, rtol)
     destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
+    if launched()[1] > 1:
+        loading = split_solve.Loading(model, sheet, minimize, start, normalize, reward)
+        settings = {"atol": atol, "rtol": rtol, "trace": trace, "max_iterations": max_iterations}
+        split_solve.solve(loading, asked.without_model(), method, settings, destination)
+        return
     destination.require_possible(model, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)

@@ -119,7 +119,7 @@ class Archive:
     def piece(self, key: str, kind: type, length: int, wanted: range) -> NDArray[Any]:
         """Part of a flat array. The file's checksum covers only the whole; see `checksum`."""
         require(0 <= wanted.start <= wanted.stop <= length, f"{key} is too short")
-        piece = np.empty(len(wanted), kind)
+        piece: NDArray[Any] = np.empty(len(wanted), kind)
         data = memoryview(piece).cast("B")
         with self._member(key, kind, length) as (member, _):
             member.seek(wanted.start * piece.itemsize, os.SEEK_CUR)

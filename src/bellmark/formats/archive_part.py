@@ -62,7 +62,7 @@ class PartReader(ModelReader):
         # The last offset is also the first of the next part, whose checksum covers it.
         starts = self._read(key, whole + 1, range(part.start, part.stop + 1), shared=1)
         require(
-            (part.start or not starts[0]) and np.all(starts[1:] >= starts[:-1]),
+            bool(part.start or not starts[0]) and np.all(starts[1:] >= starts[:-1]),
             f"{key} does not ascend",
         )
         rebased: Indices = starts - starts[0]

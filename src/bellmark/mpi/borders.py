@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bellmark.arrays import Floats, Indices, Integers
+from bellmark.arrays import Flags, Floats, Indices, Integers
 from bellmark.mpi.ranks import Ranks
 from bellmark.planning.team import Team
 
@@ -32,7 +32,7 @@ def renumber(next_state: Integers, owned: range, state_count: int) -> tuple[Indi
             local[chunk] = table[next_state[chunk]]
         return np.asarray(local, np.uint32), borrowed
 
-    def is_outside(states: Integers) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    def is_outside(states: Integers) -> Flags:
         return (states < owned.start) | (states >= owned.stop)
 
     found = [np.unique(next_state[chunk][is_outside(next_state[chunk])]) for chunk in chunks]

@@ -117,7 +117,7 @@ def _checked(given: Sequence[Any], owned: range, state_count: int) -> tuple[Any,
         raise ModelError(
             f"{place}, rows returned a {type(given).__name__}. Return P, r, pair_states."
         )
-    P, reward, pair_states, pair_actions, *_ = *given, None
+    P, reward, pair_states = given[:3]
     P = P if scipy.sparse.issparse(P) else float_array(P, "P")
     if P.ndim != 2 or P.shape[1] != state_count:
         raise ModelError(
@@ -135,7 +135,7 @@ def _checked(given: Sequence[Any], owned: range, state_count: int) -> tuple[Any,
             f"{place}, pair_states must hold whole numbers in that range. Number the states as "
             "in the whole model, and return the rows of those asked for alone."
         )
-    return P, reward, pair_states, pair_actions
+    return P, reward, pair_states, given[3] if len(given) == 4 else None
 
 
 def _first_state(rank: int, ranks: Ranks, count: int, outcomes_before: Callable[[int], Any]) -> int:

@@ -15,12 +15,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+lazy from mpi4py import MPI
 
 from bellmark.arrays import Floats
 from bellmark.errors import ModelError
 from bellmark.mpi.launch import launched
 from bellmark.threads import sharing_cores
-lazy from mpi4py import MPI
 
 # An attribute of a shared error: the rank, among all of the job's, where it began.
 _BEGAN = "_began_on_rank"

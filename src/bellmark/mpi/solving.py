@@ -85,15 +85,16 @@ def solve(
         return solution
 
 
-def require_splittable(criterion: Any, method: str) -> None:
+def require_splittable(criterion: Any, method: str) -> Discounted:
     if not isinstance(criterion, Discounted):
         raise ModelError(
-            f"Several ranks can solve only a discounted model, not {criterion!r}. Give a discount "
-            "under 1, or solve in one process."
+            "Several ranks can solve only a discounted model. Give a discount under 1, and no "
+            "other criterion; or solve in one process."
         )
     require_method(method)
     if method not in METHODS:
         raise ModelError(f"Several ranks cannot use {method}. Use one of {', '.join(METHODS)}.")
+    return criterion
 
 
 def _not_converged(solution: SplitSolution, tolerance: Tolerance, reason: str) -> NotConverged:

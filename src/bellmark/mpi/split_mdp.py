@@ -67,6 +67,11 @@ class SplitMDP:
         return self.local.minimize
 
     @property
+    def own_transition_count(self) -> int:
+        rows = self.local.rows
+        return int(rows.first_outcome[rows.first_pair[len(self.owned)]])
+
+    @property
     def nbytes(self) -> int:
         """The memory that this rank's arrays take."""
         return self.local.nbytes + self.start.nbytes + self.team.lent.nbytes

@@ -8,12 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bellmark.arrays import Floats, frozen
-from bellmark.planning.auto import FEWEST_LAYERS, OUTWARDS, Auto
-from bellmark.planning.backup import action_values
+from bellmark.arrays import Floats, Indices, frozen
+from bellmark.planning.auto import Auto
 from bellmark.planning.chain import Chain, Sweeps
 from bellmark.planning.evaluator import LONG_TRY, Evaluator
-from bellmark.planning.gauss_seidel import sweep_in_windows
 from bellmark.planning.krylov import Effort
 from bellmark.planning.methods import Greedy, PolicyIteration
 from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
@@ -61,7 +59,7 @@ class SplitEvaluator(Evaluator):
         return sweeps.extrapolated()
 
 
-def _own(rows: Problem | Chain, count: int) -> np.ndarray[tuple[int], np.dtype[np.uint32]]:
+def _own(rows: Problem | Chain, count: int) -> Indices:
     return frozen(np.minimum(rows.successor, np.uint32(count)))
 
 
