@@ -12,7 +12,7 @@ from pathlib import Path
 MPIEXEC = [Path(sys.executable).with_name("mpiexec"), "-launcher", "fork", "-hosts", "127.0.0.1"]
 LOOPBACK = {"UCX_TLS": "self,sm", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
 # Ranks that wait for each other for ever are ended after this long. The first run compiles.
-MOST_SECONDS = 80
+MOST_SECONDS = 600
 
 
 def mpiexec(ranks, *arguments, **variables):

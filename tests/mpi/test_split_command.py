@@ -68,7 +68,7 @@ def test_the_manual_s_example_as_a_script_and_as_a_model(tmp_path):
         ("{cases}/rows_09999.csv --discount 0.9", 2, "sum to 0.9999"),
         ("{machine} --discont 0.9", 2, "No such option"),
         ("{machine} --horizon 3", 2, "only a discounted model"),
-        ("{machine} --discount 0.9 --start nwe", 2, "Did you mean 'new'?"),
+        ("{machine} --discount 0.9 --start brokn", 2, "Did you mean 'broken'?"),
         ("{machine} --discount 0.9 -o {folder}/absent/values.csv", 2, "there is no folder"),
         ("{machine} --discount 0.99 --max-iterations 1", 1, "Could not prove"),
         ("{folder}/model.py:model --discount 0.9", 2, "model.py, line 3: ZeroDivisionError"),

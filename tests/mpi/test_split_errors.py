@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import workloads
 from launching import mpiexec, on_ranks
+lazy from mpi4py import MPI
 
 import bellmark as bm
-lazy from mpi4py import MPI
 
 
 def queue_rows(states):

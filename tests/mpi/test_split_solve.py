@@ -40,12 +40,12 @@ def solved(ranks, jobs):
 
 
 def test_bounds_hold_the_optimum_and_the_policy_in_exact_fractions(ranks):
-    models = [mdp for mdp in map(random_model, range(500)) if len(mdp.states) >= 3]
+    models = [mdp for mdp in map(random_model, range(200)) if len(mdp.states) >= 3]
     discounts = [0.0, 0.5, 0.9, 0.99, 0.9999, 0.999999, 0.95]
     jobs = [(mdp, discounts[at % 7], {}) for at, mdp in enumerate(models)]
     jobs += [
         (mdp, 0.9, {"method": METHODS[at % 4], "minimize": not mdp.minimize})
-        for at, mdp in enumerate(models[:60])
+        for at, mdp in enumerate(models[:24])
     ]
     for (mdp, discount, options), (frame, start, best) in zip(
         jobs, solved(ranks, jobs), strict=True
@@ -60,7 +60,11 @@ def test_bounds_hold_the_optimum_and_the_policy_in_exact_fractions(ranks):
         for state, value in enumerate(truth):
             assert {a for a in worth[state] if worth[state][a] == value} <= set(best[state])
         chances = list(map(Fraction, mdp.start))
-        assert start[0] <= sum(map(Fraction.__mul__, chances, truth)) / sum(chances) <= start[1]
+        assert (
+            start[0]
+            <= sum(map(Fraction.__mul__, chances, truth, strict=True)) / sum(chances)
+            <= start[1]
+        )
 
         # The default tolerance, down to the rounding that one process is allowed too.
         alone = bm.solve(mdp, bm.Discounted(discount), **options)

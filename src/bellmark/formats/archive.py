@@ -164,11 +164,12 @@ class Archive:
 
 
 @contextlib.contextmanager
-def opened(path: PathLike, what: str) -> Iterator[Archive]:
+def opened(path: PathLike, what: str, in_parts: bool = False) -> Iterator[Archive]:
     """Whatever goes wrong with the file's content inside this block becomes one message."""
     with reading(path) as file:
         try:
-            with zipfile.ZipFile(file) as entries:
+            # A buffer would read far more than is wanted at each of many places.
+            with zipfile.ZipFile(getattr(file, "raw", file) if in_parts else file) as entries:
                 yield Archive(entries, os.fstat(file.fileno()).st_size, str(path))
         except ModelError:
             raise

@@ -39,7 +39,7 @@ def read(
                 f"Only an .npz can be read in parts, and {path} is none. Make one with "
                 "`bellmark convert`, or read the file on rank 0 and pass the model to split."
             )
-        with opened(path, "a Bellmark model") as archive:
+        with opened(path, "a Bellmark model", in_parts=True) as archive:
             reader = PartReader(archive)
             count = reader.state_count
             bounds = ranks.everyones(_first_state(ranks.rank, ranks, count, reader.outcomes_before))

@@ -102,19 +102,23 @@ class Ranks:
         except BaseException as error:
             own = error
             self._roll_call(True, 0.0)
-        began = None if own is None else vars(own).setdefault(_BEGAN, _world().rank)
+        raise self._agree_on(own)
+
+    def _agree_on(self, own: BaseException | None) -> BaseException:
         # Sending only the message at first spares the bounds that a NotConverged holds.
-        reports = self.comm.allgather(None if own is None else (began, str(own)))
-        first = next(rank for rank, report in enumerate(reports) if report is not None)
-        began, message = reports[first]
+        here = _world().rank
+        report = None if own is None else (_began(own) != here, self.rank, _began(own), str(own))
+        reports = self.comm.allgather(report)
+        # The rank where an error began knows most about it.
+        _, first, began, message = min(filter(None, reports))
         shared = own
-        if any(report is None or report[1] != message for report in reports):
+        if any(each is None or each[-1] != message for each in reports):
             copy = self.comm.bcast(_portable(own) if first == self.rank else None, first)
             shared = own if first == self.rank else pickle.loads(copy)
         assert shared is not None
         vars(shared)[_BEGAN] = began
         _report_on_first_rank_only()
-        raise shared
+        return shared
 
 
 @contextlib.contextmanager
@@ -146,6 +150,11 @@ def _world() -> Any:
     return world
 
 
+def _began(error: BaseException) -> int:
+    """It may have been shared in an inner block, and then wrapped in another error."""
+    return int(vars(error).get(_BEGAN, getattr(error.__context__, _BEGAN, _world().rank)))
+
+
 def _portable(error: BaseException | None) -> bytes:
     try:
         pickle.loads(pickled := pickle.dumps(error))
@@ -161,5 +170,5 @@ def _report_on_first_rank_only() -> None:
 
 
 def _report(usual: Any, kind: type[BaseException], error: BaseException, trace: Any) -> None:
-    if vars(error).get(_BEGAN, _world().rank) == _world().rank:
+    if vars(error).get(_BEGAN) in (None, _world().rank):
         usual(kind, error, trace)
