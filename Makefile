@@ -33,6 +33,7 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/ppo.py
 	.venv-bench/bin/python benchmarks/defaults.py
 	.venv-bench/bin/python benchmarks/sweeps.py
+	.venv-bench/bin/python benchmarks/ranks.py
 	.venv-bench/bin/python benchmarks/bandits.py
 	.venv-bench/bin/python benchmarks/games.py
 

@@ -1,4 +1,5 @@
 from . import bandits as bandits
+from . import mpi as mpi
 from . import offline as offline
 from . import worlds as worlds
 from .errors import BellmarkError as BellmarkError

@@ -1,5 +1,6 @@
 """The `bellmark` command. Commands import the library only when they run, for a quick --help."""
 
+import contextlib
 import gc
 import io
 import sys
@@ -21,6 +22,7 @@ from bellmark.cli.play import play
 from bellmark.cli.session import reporting_errors
 from bellmark.cli.solve import solve
 from bellmark.cli.worlds import worlds
+from bellmark.mpi.launch import launched
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,7 +58,10 @@ def main() -> None:
     # Loading Numba makes very many objects and little garbage. Searching them for it, as they
     # are made and again on exit, would be a good part of a small job's time.
     gc.set_threshold(200_000)
+    # All ranks of a solve meet the same errors, and rank 0 speaks for them.
+    is_quiet = sys.argv[1:2] == ["solve"] and launched()[0] > 0
     try:
-        app(prog_name="bellmark")
+        with contextlib.redirect_stderr(io.StringIO() if is_quiet else sys.stderr):
+            app(prog_name="bellmark")
     finally:
         gc.freeze()

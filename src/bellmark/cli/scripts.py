@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from bellmark.errors import BellmarkError, ModelError
 from bellmark.formats.files import reading
@@ -35,7 +35,7 @@ def load_function(path: str, name: str) -> Any:
     return found
 
 
-def load_script(path: str, name: str) -> MDP | Simulator:
+def load_script(path: str, name: str, kinds: Any = MDP | Simulator) -> MDP | Simulator:
     """Run the file. `name` is a world in it, or a function of no arguments that gives one."""
     if name not in vars(module := run_script(path)):
         raise _missing(path, name, module)
@@ -50,13 +50,13 @@ def load_script(path: str, name: str) -> MDP | Simulator:
             )
         with _running(module, path):
             found = found()
-    if not isinstance(found, MDP | Simulator):
+    if not isinstance(found, kinds):
         what = "None" if found is None else f"an object of type {type(found).__name__}"
         raise ModelError(
             f"{place}: {name} {verb} {what}, not a model. "
             "Make one with bm.from_function, bm.from_arrays or another builder."
         )
-    return found
+    return cast(MDP | Simulator, found)
 
 
 @contextlib.contextmanager

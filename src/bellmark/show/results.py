@@ -21,24 +21,19 @@ TABLE_DIGITS = 8
 
 
 def describe_model(mdp: MDP) -> str:
+    return describe_size(len(mdp.states), mdp.pair_count, mdp.transition_count)
+
+
+def describe_size(states: int, pairs: int, transitions: int) -> str:
     return (
-        f"{count(len(mdp.states), 'state')}, {count(mdp.pair_count, 'state-action pair')}, "
-        f"{count(mdp.transition_count, 'transition')}"
+        f"{count(states, 'state')}, {count(pairs, 'state-action pair')}, "
+        f"{count(transitions, 'transition')}"
     )
 
 
 def summary(result: Evaluation) -> Iterator[str]:
     mdp = result.mdp
-    best = "Least" if result.minimize else "Greatest"
-    whose = best if isinstance(result, Solution) else "The policy's"
-    lower, upper = bounds(*result.start_bounds, ANSWER_DIGITS)
-    value = estimate(result.start_value, *result.start_bounds, ANSWER_DIGITS)
-    proven = f"exactly {lower}" if lower == upper else f"between {lower} and {upper}"
-    if math.isnan(result.start_value):
-        value, proven = "undefined", "inf from some states and -inf from others; choose a --start"
-    yield f"{whose} {_quantity(result)}: {value}"
     facts = {
-        "Proven": proven,
         "From": _start(mdp),
         "Criterion": _criterion(result.criterion),
         "Model": describe_model(mdp),
@@ -46,13 +41,32 @@ def summary(result: Evaluation) -> Iterator[str]:
     }
     if len(terminal := np.flatnonzero(mdp.terminal)):
         names = [label(mdp.states[position]) for position in terminal[:MOST_NAMES]]
-        facts["Terminal"] = f"{_some(names, len(terminal))} (no actions, so worth 0)"
+        facts["Terminal"] = describe_terminal(names, len(terminal))
     if len(infinite := np.flatnonzero(np.isinf(result.values))):
         names = [label(mdp.states[position]) for position in infinite[:MOST_NAMES]]
         facts["Infinite"] = f"{_some(names, len(infinite))} ({_why_infinite(result.criterion)})"
     if isinstance(result.criterion, Horizon):
         facts["Policy"] = "changes with the step" if varies(result) else "the same at every step"
+    yield from answer_lines(result, result.start_value, result.start_bounds, facts)
+
+
+def answer_lines(
+    result: Evaluation, start_value: float, start_bounds: tuple[float, float], facts: dict[str, str]
+) -> Iterator[str]:
+    best = "Least" if result.minimize else "Greatest"
+    whose = best if isinstance(result, Solution) else "The policy's"
+    lower, upper = bounds(*start_bounds, ANSWER_DIGITS)
+    value = estimate(start_value, *start_bounds, ANSWER_DIGITS)
+    proven = f"exactly {lower}" if lower == upper else f"between {lower} and {upper}"
+    if math.isnan(start_value):
+        value, proven = "undefined", "inf from some states and -inf from others; choose a --start"
+    yield f"{whose} {_quantity(result)}: {value}"
+    facts = {"Proven": proven, **facts}
     yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+
+
+def describe_terminal(first_names: list[str], total: int) -> str:
+    return f"{_some(first_names, total)} (no actions, so worth 0)"
 
 
 def _quantity(result: Evaluation) -> str:
@@ -148,11 +162,15 @@ def _some(shown: list[str], total: int) -> str:
 
 def _start(mdp: MDP) -> str:
     states = np.flatnonzero(mdp.start)
-    if len(states) == 1:
-        return f"state {label(mdp.states[states[0]])}"
-    if mdp.given_start is None:
-        return f"any of {len(states):,} states, equally likely"
-    return f"the given distribution over {len(states):,} states"
+    return describe_start(label(mdp.states[states[0]]), len(states), mdp.given_start is not None)
+
+
+def describe_start(first_name: str, states: int, is_given: bool) -> str:
+    if states == 1:
+        return f"state {first_name}"
+    if not is_given:
+        return f"any of {states:,} states, equally likely"
+    return f"the given distribution over {states:,} states"
 
 
 def _why_infinite(criterion: Criterion) -> str:
