@@ -198,7 +198,9 @@ def test_linucb_is_still_exact_after_ten_million_updates():
     assert found[0]["rewards"][0] == 10_000_000
     assert [each["estimate"][0] for each in found] == pytest.approx(weights, rel=1e-8)
     noise = np.sqrt(np.mean((rewards - contexts @ weights) ** 2) + weights @ weights / 1e7)
-    radii = stats.norm.ppf(0.975) * noise * np.linalg.norm(inverse, axis=1)
+    covariance = inverse @ inverse.T
+    shrinkage = covariance**2 @ np.maximum(weights**2 - noise**2, 0)
+    radii = stats.norm.ppf(0.975) * np.sqrt(noise**2 * np.diag(covariance) + shrinkage)
     assert [(e["upper"] - e["estimate"])[0] for e in found] == pytest.approx(radii, rel=1e-7)
 
 
@@ -234,3 +236,19 @@ def test_linear_thompson_follows_the_posterior_of_its_weights():
 def test_bad_settings(make, message):
     with pytest.raises(bm.ModelError, match=message):
         make()
+
+
+@pytest.mark.parametrize("means", [[[20, 21, 22]] * 2, [[10, 11, 12], [100, 101, 102]]])
+def test_linear_thompson_finds_the_best_arm_among_rewards_far_from_zero(means):
+    result = bm.bandits.simulate(bm.bandits.Gaussian(means), LinearThompson(), steps=5000, runs=60)
+    assert result.best[-500:].mean() > 0.95
+
+
+def test_a_linear_interval_allows_for_what_the_ridge_takes_off():
+    noise = np.random.default_rng(0).normal(size=2_002)
+    pulls = [(0, 100 + noise[n], [n % 2]) for n in range(2_000)]
+    agent = taught(LinUCB(), [*pulls, (1, 100 + noise[-2], [0]), (1, 100 + noise[-1], [1])], arms=2)
+    found = agent.estimates([0])
+    assert (found["lower"] < 100).all()
+    assert (found["upper"] > 100).all()
+    assert found["upper"][0] - found["lower"][0] < 1

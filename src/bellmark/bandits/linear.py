@@ -18,7 +18,15 @@ from bellmark.bandits.mind import (
     Top,
     scored,
 )
-from bellmark.bandits.ridge import ROWS, Ridge, add_row, blank_ridge, noise_of, predict, ridge_of
+from bellmark.bandits.ridge import (
+    ROWS,
+    Ridge,
+    add_row,
+    allow_for_shrinkage,
+    blank_ridge,
+    predict,
+    ridge_of,
+)
 from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge, Strategy, require_flag
 from bellmark.bandits.thompson import DRAWS, draw_normals, require_sampling
 from bellmark.jit import inlined, kernel, with_methods
@@ -48,12 +56,15 @@ class LinearModels(Strategy):
         rewards = ridge.fits[row, :, ROWS].copy()
         desk = Desk.sized(len(rewards), len(features))
         desk.features[:] = features
-        estimated = _predict_all(ridge, row, desk)
-        noise = getattr(self, "noise", None) or estimated
-        radius = np.where(
-            (rewards > 0) & (noise > 0), ndtri(TAILS[1]) * noise * desk.spreads, np.inf
-        )
+        _predict_all(self._posteriors(knowledge), row, desk)
+        is_known = (rewards > 0) & (desk.spreads > 0)
+        radius = np.where(is_known, ndtri(TAILS[1]) * desk.spreads, np.inf)
         return Estimates(rewards, desk.centres, desk.centres - radius, desk.centres + radius)
+
+    def _posteriors(self, knowledge: Knowledge) -> LinearPosteriors:
+        ridge, noise = ridge_of(knowledge), float(getattr(self, "noise", None) or 0)
+        room = np.zeros((2, ridge.targets.shape[2]))
+        return LinearPosteriors(ridge, noise, float(self.ridge), room)
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,20 +93,12 @@ class LinearThompson(LinearModels):
         require_sampling(self.noise, self.draws)
 
     def mind(self, knowledge: Knowledge) -> Mind:
-        return Drawing(
-            LinearPosteriors(ridge_of(knowledge), float(self.noise or 0)), int(self.draws)
-        )
+        return Drawing(self._posteriors(knowledge), int(self.draws))
 
 
 def intercepts(strategy: Strategy) -> int:
     """How many features, always 1, come before those of the context."""
     return int(isinstance(strategy, LinearModels) and strategy.intercept)
-
-
-@kernel
-def _predict_all(ridge: Ridge, row: int, desk: Desk) -> float:
-    predict(ridge, row, Every(len(desk.scores)), desk)
-    return noise_of(ridge, row)
 
 
 @inlined
@@ -131,12 +134,27 @@ class LinearPosteriors(NamedTuple):
     ridge: Ridge
     # 0 where it is estimated.
     noise: float
+    penalty: float
+    # Working space: two numbers for each feature.
+    room: Floats
 
     def find_posteriors(self, row: int, offer: Offer, desk: Desk) -> None:
-        _predict_boldly(self.ridge, row, offer, desk, self.noise or noise_of(self.ridge, row))
+        _predict_boldly(self.ridge, row, offer, desk, self.noise or 1.0)
+        if not self.noise:
+            allow_for_shrinkage(self.ridge, row, offer, desk, self.penalty, self.room)
 
     def draw_scores(self, desk: Desk, size: int, stream: Stream) -> Top:
         return draw_normals(desk, size, stream)
 
     def learn_reward(self, row: int, arm: int, desk: Desk, reward: float) -> None:
         add_row(self.ridge, row, arm, desk, reward)
+
+
+@kernel
+def _predict_all(model: LinearPosteriors, row: int, desk: Desk) -> None:
+    offer = Every(len(desk.scores))
+    predict(model.ridge, row, offer, desk)
+    if not model.noise:
+        allow_for_shrinkage(model.ridge, row, offer, desk, model.penalty, model.room)
+    for arm in range(len(desk.spreads)):
+        desk.spreads[arm] *= model.noise or 1.0

@@ -74,6 +74,50 @@ def _substitute(factor: Floats, left: Floats) -> None:
 
 
 @inlined
+def _substitute_back(factor: Floats, right: Floats) -> None:
+    """Solve Uy = right in place."""
+    for i in range(len(right) - 1, -1, -1):
+        rest = right[i]
+        for j in range(unsigned(i + 1), unsigned(len(right))):
+            rest -= factor[i, j] * right[j]
+        right[i] = rest
+
+
+@inlined
+def allow_for_shrinkage(
+    ridge: Ridge, row: int, offer: Offer, desk: Desk, penalty: float, room: Floats
+) -> None:
+    """After `predict`, turn each spread into the standard deviation of the prediction's error.
+
+    The usual width takes the weights to be no larger than the noise over sqrt(penalty). Larger
+    ones, as where all rewards are near 100, are shrunk by more than it admits, and an arm that is
+    undervalued so would never be tried again. A weight's size is judged from all the arms' fits.
+    """
+    noise, weights, excess = noise_of(ridge, row), room[0], room[1]
+    size, tried = len(weights), 0
+    for i in range(size):
+        excess[i] = 0
+    for arm in range(ridge.fits.shape[1]):
+        tried += ridge.fits[row, arm, ROWS] > 0
+        for i in range(size):
+            weights[i] = ridge.targets[row, arm, i]
+        _substitute_back(ridge.factors[row, arm], weights)
+        for i in range(size):
+            excess[i] += weights[i] ** 2
+    for i in range(size):
+        excess[i] = penalty * max(penalty * excess[i] / max(tried, 1) - noise**2, 0.0)
+    for place in range(offer.offer_size()):
+        factor, left = ridge.factors[row, offer.arm_at(place)], desk.copies[place]
+        for i in range(size):
+            left[i] /= factor[i, i]
+        _substitute_back(factor, left)
+        variance = (noise * desk.spreads[place]) ** 2
+        for i in range(size):
+            variance += excess[i] * left[i] ** 2
+        desk.spreads[place] = math.sqrt(variance)
+
+
+@inlined
 def add_row(ridge: Ridge, row: int, arm: int, desk: Desk, reward: float) -> None:
     factor, targets, left = ridge.factors[row, arm], ridge.targets[row, arm], desk.copies[0]
     size, weight = len(left), 1.0
