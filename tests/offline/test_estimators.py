@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated_logs import linear
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import bellmark as bm
@@ -251,3 +251,51 @@ def test_every_way_to_give_a_policy(tmp_path):
 def test_faults(arguments, message):
     with pytest.raises(bm.ModelError, match=message):
         estimate(every_episode()[1], **{"target": {0: 1, 1: 0}} | arguments)
+
+
+def test_a_policy_may_map_states_to_actions_that_are_fractions():
+    frame = pl.DataFrame({"state": [0, 0, 1, 1], "action": [0.5, 1] * 2, "reward": [1, 2, 4, 8]})
+    frame = frame.with_columns(propensity=0.5)
+    assert estimate(frame, {0: 0.5, 1: 1}, "ordinary").value == pytest.approx(4.5)
+    assert estimate(frame, {0.5: 0.75, 1: 0.25}, "ordinary").value == pytest.approx(3.125)
+    prices = frame.with_columns(pl.col("action") + 9.25)
+    assert estimate(prices, {0: 10.25, 1: 9.75}, "ordinary").value == pytest.approx(3)
+
+
+def test_a_column_that_could_hold_actions_or_probabilities_gets_a_note():
+    frame = pl.DataFrame({"action": [0, 1] * 2, "reward": [0, 1] * 2, "new": [0, 0, 1, 1]})
+    frame = frame.with_columns(propensity=0.5, half=0.5)
+    assert any("--target-actions" in note for note in estimate(frame, "new").notes)
+    assert not estimate(frame, "half").notes
+
+
+def test_a_function_gets_a_files_flags_and_codes_as_they_were_meant(tmp_path):
+    (path := tmp_path / "log.csv").write_text(
+        "action,reward,propensity,context_mobile,context_zip,context_age\n"
+        "a,1,0.5,True,01234,0.5\nb,0,0.5,FALSE,99999,30\n"
+    )
+    seen = []
+    estimate(path, lambda row: seen.append(row) or "a")
+    assert seen == [
+        {"mobile": True, "zip": "01234", "age": 0.5},
+        {"mobile": False, "zip": "99999", "age": 30},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reading", "model", "message"),
+    [
+        ({}, np.zeros(100), "The reward model is array"),
+        ({}, LinearRegression, "such as Ridge"),
+        ({}, DecisionTreeRegressor(max_depth=-1), "raised .*max_depth"),
+        ({"estimate_propensities": LogisticRegression}, None, "such as LogisticRegression"),
+        ({"estimate_propensities": LogisticRegression(C=-1)}, None, "The classifier .* raised"),
+        ({"context": 5}, None, "no column 5"),
+        ({"context": "propensity"}, None, "not known before the decision"),
+        ({"minimize": "no"}, None, "minimize is 'no'"),
+    ],
+)
+def test_a_bad_model_or_option_is_one_message(reading, model, message):
+    frame = pl.DataFrame({"action": [0, 1] * 50, "reward": [0, 1] * 50, "propensity": 0.5})
+    with pytest.raises(bm.ModelError, match=message):
+        estimate(read_log(frame, **reading), 0, reward_model=model)

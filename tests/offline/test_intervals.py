@@ -83,6 +83,7 @@ def test_rare_matches_are_covered_by_exact_enumeration(rows, pays, target):
         "30 rows",
         "heavy weights, 1,000 rows",
         "a rare action gets 1%, column",
+        "a rare action gets 1%, column, states omitted",
         "episodes cut at 8 steps, discount 0.8",
         "benign, episodes of 3 steps",
     ],
@@ -207,3 +208,45 @@ def test_icu_sepsis():
     optimal = compare(log, icu("optimal", 1).draw(np.random.default_rng(0))[1], **case.options)
     assert optimal.verdict == "cannot tell"
     assert optimal.target.lower < 0.8751417 < optimal.target.upper
+
+
+def agent_log(strategy, path, **options):
+    agent = bm.bandits.Agent(strategy, ["a", "b", "c"], log=path, seed=0, **options)
+    for luck in np.random.default_rng(0).random(2_000):
+        decision = agent.choose()
+        agent.update(decision, luck < {"a": 0.6, "b": 0.4, "c": 0.2}[decision.arm])
+    return read_log(path)
+
+
+def test_an_agent_that_never_randomises_covers_only_what_it_did(tmp_path):
+    ucb = bm.bandits.ActionValues(bm.UCB(1))
+    log = agent_log(ucb, tmp_path / "sure.csv")
+    result = compare(log, "c", reward_range=(0, 1))
+    assert (result.target.value, result.episodes_needed) == (None, None)
+    others = np.mean(log.action != log.actions.index("c"))
+    assert result.target.uncovered == pytest.approx(others, abs=0.01)
+    mixed = compare(agent_log(ucb, tmp_path / "mixed.csv", min_probability=0.1), "c")
+    assert (mixed.verdict, mixed.target.uncovered) == ("worse", 0)
+
+
+def test_more_of_thompsons_log_will_not_judge_an_arm_that_it_has_dropped(tmp_path):
+    log = agent_log(bm.bandits.Thompson(), tmp_path / "log.csv")
+    result = compare(log, "c", reward_range=(0, 1))
+    assert result.target.uncovered > 0.3
+    assert result.target.possible[0] < 0.2 < result.target.possible[1]
+    assert estimate(log, "a", reward_range=(0, 1)).value == pytest.approx(0.6, abs=0.04)
+
+
+def test_trying_each_action_in_turn_at_first_leaves_an_estimate():
+    frame = pl.DataFrame({"action": [0, 1] * 15, "reward": [1, 0] * 15})
+    assert estimate(
+        frame.with_columns(propensity=pl.Series([1, 1] + [0.5] * 28, dtype=float)), 0
+    ).value
+
+
+def test_a_policy_is_uncovered_where_a_changing_logger_left_its_action_out():
+    # In every other round the choice was between the first two actions alone.
+    frame = pl.DataFrame({"action": [0, 1, 0, 1, 0, 1, 2, 2] * 1_000, "reward": [0, 1] * 4_000})
+    frame = frame.with_columns(propensity=pl.Series(([0.5] * 4 + [0.25, 0.25, 0.5, 0.5]) * 1_000))
+    assert estimate(frame, 2).uncovered == pytest.approx(0.5)
+    assert estimate(frame, 0).uncovered == 0

@@ -176,6 +176,12 @@ def _notes(evidence: Evidence) -> Iterator[str]:
         )
     if evidence.target.logged is log.propensity:
         return
+    if evidence.target.may_be_actions:
+        yield (
+            f"The 0s and 1s of {name} are read as its probability of each logged action. If they "
+            "are the actions that it would take, this result is wrong: use --target-actions "
+            "(ActionColumn)."
+        )
     if log.offers is not None and not log.offers.all() and evidence.target.chances is not None:
         yield "On each row, a policy's probabilities are rescaled to the actions that were offered."
     if uncovered := evidence.support.uncovered:

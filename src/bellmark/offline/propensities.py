@@ -10,7 +10,9 @@ from scipy.special import log_softmax
 from bellmark.arrays import Flags, Floats
 from bellmark.errors import ModelError
 from bellmark.formats.logs.log import Log
+from bellmark.model.function_errors import brief, raised
 from bellmark.offline.features import features_of
+from bellmark.offline.settings import is_fitter
 
 
 def estimated_propensities(log: Log, classifier: Any) -> Floats:
@@ -23,14 +25,17 @@ def estimated_propensities(log: Log, classifier: Any) -> Floats:
     features = np.column_stack([np.ones(len(log)), features_of(log)])
     if classifier is True:
         chances = _logistic(features, log, offered)
-    elif hasattr(classifier, "predict_proba"):
-        fitted = copy.deepcopy(classifier).fit(features, log.action)
+    elif is_fitter(classifier, "predict_proba"):
         chances = np.zeros((len(log), len(log.actions)))
-        chances[:, fitted.classes_] = fitted.predict_proba(features)
+        try:
+            fitted = copy.deepcopy(classifier).fit(features, log.action)
+            chances[:, fitted.classes_] = fitted.predict_proba(features)
+        except Exception as error:
+            raise ModelError(f"The classifier {brief(classifier)} {raised(error)}") from error
     else:
         raise ModelError(
             f"estimate_propensities is {classifier!r}. Give True, or a classifier with `fit` and "
-            "`predict_proba`."
+            "`predict_proba`, such as LogisticRegression()."
         )
     # No log can show that an action it holds was less likely than this.
     chances = np.maximum(chances, 1 / len(log)) * offered

@@ -1,6 +1,6 @@
 """`read_log`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,10 +58,15 @@ def read_log(
     for role, title in given.items():
         if not isinstance(title, str) or (role == "action" and not title):
             raise ModelError(f"{role} is {title!r}. Give the title of a column.")
+    if context is not None:
+        is_list = isinstance(context, Iterable) and not isinstance(context, str)
+        context = list(context) if is_list else [context]  # type: ignore[list-item]
+    if minimize not in (None, True, False):
+        raise ModelError(f"minimize is {minimize!r}. Give True or False.")
     log = parse_log(
         source,
         given,
-        context=[context] if isinstance(context, str) else context,
+        context=context,
         unrewarded=unrewarded,
         with_propensities=estimate_propensities is False,
         minimize=minimize,

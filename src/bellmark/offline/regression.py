@@ -10,8 +10,10 @@ import numpy as np
 from bellmark.arrays import Flags, Floats, Integers
 from bellmark.errors import ModelError
 from bellmark.formats.logs.log import Log
+from bellmark.model.function_errors import brief, raised
 from bellmark.model.names import did_you_mean
 from bellmark.offline.features import features_of
+from bellmark.offline.settings import REWARD_MODELS
 
 # Given a number for each row of the log and some rows to predict, a prediction for each action.
 Fit = Callable[[Floats, Flags], Floats]
@@ -22,10 +24,9 @@ RIDGE = 1.0
 def fitter_of(log: Log, model: Any, by_step: bool) -> Callable[[Flags], Fit]:
     """A function from the rows to learn from to a fit."""
     is_linear = model is None or model == "linear"
-    if not is_linear and not (hasattr(model, "fit") and hasattr(model, "predict")):
+    if not is_linear and isinstance(model, str):
         raise ModelError(
-            f"The reward model is {model!r}.{did_you_mean(model, list(log.keys))} Give 'table', "
-            "'linear', a column of predictions, or a regressor with `fit` and `predict`."
+            f"The reward model is {model!r}.{did_you_mean(model, list(log.keys))} {REWARD_MODELS}"
         )
     steps = [log.step / log.longest] * by_step
     features = np.column_stack([np.ones(len(log)), features_of(log), *steps])
@@ -64,8 +65,11 @@ def _foreign(model: Any, features: Floats, action: Integers, width: int, fitted:
         for code in range(width):
             if np.count_nonzero(rows := fitted & (action == code)) >= fewest:
                 regressor = copy.deepcopy(model)
-                regressor.fit(features[rows], numbers[rows])
-                q[:, code] = np.ravel(regressor.predict(wanted))
+                try:
+                    regressor.fit(features[rows], numbers[rows])
+                    q[:, code] = np.ravel(regressor.predict(wanted))
+                except Exception as error:
+                    raise ModelError(f"The reward model {brief(model)} {raised(error)}") from error
         if not np.isfinite(q).all():
             raise ModelError(f"The reward model {model!r} predicted {q[~np.isfinite(q)][0]}.")
         return q

@@ -45,7 +45,7 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
     # weights that trail off may well reach twice the largest so far.
     ceiling = float(target.logged.max()) / max(float(log.propensity.min()), 1e-300)
     trailing = 2 * float(weights.episode.max())
-    lost = _never_logged(log, target)
+    lost, is_forced = _never_logged(log, target), False
     cells = steady_cells(log, target.logged)
     if cells is not None:
         visited = cells.seen.any(axis=1)
@@ -61,6 +61,14 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
             ceiling = max(ceiling, hidden)
         else:
             ceiling, trailing = float(weights.ratio.max()), 0.0
+    else:
+        # Had what the log misses been logged just once, that row would carry all of its weight.
+        ceiling = max(ceiling, _unseen_rows(log, target.logged))
+        if (forced := _forced(log, target.logged)) is not None:
+            ceiling = max(ceiling, rows := float(forced.sum()))
+            # A learner may well begin by trying each action in turn.
+            if is_forced := rows > max(COLUMN_ROUNDING * len(log), len(log.actions)):
+                lost = forced if lost is None else np.maximum(lost, forced)
 
     mean = float(weights.episode.mean())
     error = math.sqrt(max(float(weights.episode @ weights.episode) / count - mean**2, 0) / count)
@@ -71,9 +79,11 @@ def support_of(log: Log, target: Target, weights: Weights, max_weight: float | N
         uncovered = float(reached @ lost) / count
         if log.is_sequential and uncovered:
             uncovered /= uncovered + mean
-    elif target.chances is None and not log.is_sequential:
+    if (target.chances is None or cells is None) and not log.is_sequential:
         allowed = COLUMN_ROUNDING + CERTAIN * (error + 2 * max(ceiling, trailing) / count)
-        uncovered = 1 - mean if 1 - mean > allowed else 0.0
+        # A logger that was sometimes certain has likely left out actions on other rows too.
+        if 1 - mean > uncovered + (0 if is_forced else allowed):
+            uncovered = 1 - mean
     if max_weight is not None:
         _require_below(log, weights, max_weight)
         ceiling, trailing = max_weight, 0.0
@@ -102,13 +112,32 @@ def _never_logged(log: Log, target: Target) -> Floats | None:
     return lost if lost.any() and (lost := lost[target.situation]).any() else None
 
 
+def _forced(log: Log, logged: Floats) -> Floats | None:
+    """For each row whose action was certain, the target's chance of another; None without any."""
+    if log.propensity.max() < 1 - SUM_TOLERANCE:
+        return None
+    return np.where(log.propensity < 1 - SUM_TOLERANCE, 0, np.maximum(1 - logged, 0))
+
+
+def _unseen_rows(log: Log, logged: Floats) -> float:
+    """On how many rows a target that depends on the state alone would act as none there did."""
+    if (cells := _cells(log, logged, logged)) is None:
+        return 0.0
+    unseen = cells.seen.any(axis=1) * np.maximum(1 - cells.target.sum(axis=1), 0)
+    return float(unseen[log.state].sum()) if unseen.max() > SUM_TOLERANCE else 0.0
+
+
 def steady_cells(log: Log, logged: Floats) -> Cells | None:
     """None unless the propensities and the target's probabilities depend on the state alone."""
+    return _cells(log, log.propensity, logged)
+
+
+def _cells(log: Log, propensity: Floats, logged: Floats) -> Cells | None:
     shape = len(log.states), len(log.actions)
     if math.prod(shape) > _MOST_CELLS:
         return None
     table = np.zeros((*shape, len(Cells._fields)))
-    columns: tuple[Any, ...] = log.state, log.action, log.propensity, logged
+    columns: tuple[Any, ...] = log.state, log.action, propensity, logged
     state, action, propensity, logged = (frozen(np.ascontiguousarray(x).view()) for x in columns)
     if not _fill(state, action, propensity, logged, table):
         return None

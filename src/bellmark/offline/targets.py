@@ -42,6 +42,8 @@ class Target(NamedTuple):
     by_step: bool = False
     # The actions that it names and the log does not hold, as a misspelt one would be.
     strangers: tuple[Any, ...] = ()
+    # Whether what was read as probabilities could as well be a column of actions.
+    may_be_actions: bool = False
 
 
 def resolve(log: Log, target: Any) -> Target:
@@ -101,7 +103,12 @@ def _from_probabilities(log: Log, name: str, logged: Floats) -> Target:
             "logged action, from 0 to 1. For a column of actions, use --target-actions "
             "(ActionColumn)."
         )
-    return Target(name, logged)
+    may_be_actions = (
+        len(log.actions) == 2
+        and set(map(spelling, log.actions)) == {"0", "1"}
+        and bool(np.all((logged == 0) | (logged == 1)))
+    )
+    return Target(name, logged, may_be_actions=may_be_actions)
 
 
 def _from_array(log: Log, array: Floats) -> Target:
@@ -122,9 +129,14 @@ def _is_mixture(log: Log, rule: Mapping[Any, Any]) -> bool:
     """Whether a mapping is {action: probability} and not {state: action}."""
     if not rule or not all(isinstance(entry, Real) for entry in rule.values()):
         return False
-    if not log.has_states or any(entry % 1 for entry in rule.values()):
+    keys, actions = set(map(spelling, rule)), set(map(spelling, log.actions))
+    if not log.has_states or keys.isdisjoint(map(spelling, log.states)):
         return True
-    return set(map(spelling, rule)).isdisjoint(map(spelling, log.states))
+    if keys.isdisjoint(actions) or not any(entry % 1 for entry in rule.values()):
+        return False
+    # Actions may be fractions too, as doses and prices are.
+    is_proper = abs(sum(rule.values()) - 1) <= SUM_TOLERANCE
+    return is_proper or not actions.issuperset(map(spelling, rule.values()))
 
 
 def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Target:

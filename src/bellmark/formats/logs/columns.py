@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import polars as pl
+
+from bellmark.arrays import Floats
 from bellmark.errors import ModelError
 from bellmark.formats.files import format_of
 from bellmark.formats.frames import frame_table
 from bellmark.formats.header import Columns
-from bellmark.formats.table import Table
+from bellmark.formats.numbers import read_numbers
+from bellmark.formats.table import Table, is_text
 from bellmark.formats.tables import WORKBOOK_FORMATS, read_table
 
 LABELS = ("action", "state", "next_state", "episode", "decision", "terminated", "truncated")
@@ -16,6 +20,7 @@ ROLES = (*NUMBERS, *LABELS, "offered")
 
 # To pass over one of these would change the answer without a word.
 _GUARDED = {"episode", "step", "state", "next_state", "terminated", "truncated"}
+_FLAGS = {"true": "1", "false": "0"}
 
 
 class _LogColumns(Columns):
@@ -118,6 +123,18 @@ def open_log(
         columns = _LogColumns.of(given, map(exact_key, columns.keys.values()))
         table = read_table(source, columns, sheet)
     return table, columns.keys
+
+
+def read_numbers_or_flags(table: Table, *titles: str) -> list[Floats]:
+    """In a column of true and false, they count as 1 and 0."""
+    for title in titles:
+        column = table.cells[title]
+        if column.dtype == pl.Boolean:
+            table.cells = table.cells.with_columns(column.cast(pl.Float64))
+        elif is_text(column) and len(column) and str(column[0]).strip().lower() in _FLAGS:
+            words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
+            table.cells = table.cells.with_columns(words.replace(_FLAGS))
+    return read_numbers(table, *titles)
 
 
 def refuse_problems(table: Table) -> None:

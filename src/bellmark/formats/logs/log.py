@@ -15,10 +15,11 @@ from bellmark.formats.header import Columns
 from bellmark.formats.logs.columns import exact_key, refuse_problems
 from bellmark.formats.naming import BLANK, read_names
 from bellmark.formats.numbers import read_numbers
-from bellmark.formats.table import Table, is_blank
+from bellmark.formats.table import Table, is_blank, is_text
 from bellmark.model.names import Names, did_you_mean, listing, plain_name, spelt
 
 CONTEXT_PREFIX = re.compile("^context[_ ]", re.IGNORECASE)
+_CODE = r"^\s*0[0-9]+\s*$"
 _POINT_ZERO = re.compile(r"(?<=\d)[.,]00?$")
 
 
@@ -175,12 +176,19 @@ class Log:
         return names, self._spread(positions)
 
     def feature(self, title: str) -> tuple[Names | None, NDArray[Any]]:
-        """Numbers with NaN for blanks if the column holds nothing else, and otherwise names."""
+        """Numbers with NaN for blanks if the column holds nothing else, and otherwise names.
+
+        True and false are 1 and 0. A code such as 01234 is a name.
+        """
         numbers, table = self._try_numbers(title)
-        unread = ~np.isfinite(numbers)
-        if not unread.any() or not (unread & ~is_blank(table.cells[self.key(title)])).any():
+        unread, cells = ~np.isfinite(numbers), table.cells[self.key(title)]
+        has_codes = is_text(cells) and cells.cast(str).str.contains(_CODE).any()
+        if not has_codes and not (unread.any() and (unread & ~is_blank(cells)).any()):
             return None, self._spread(numbers)
         names, (positions,) = read_names(table, self.key(title))
+        if all(str(name).casefold() in ("true", "false") for name in names):
+            flags = [str(name).casefold() == "true" for name in names]
+            return None, self._spread(np.array([*flags, np.nan])[positions])
         return names, self._spread(positions)
 
     def _try_numbers(self, title: str) -> tuple[Floats, Table]:

@@ -7,11 +7,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from bellmark.arrays import Flags, Floats, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.logs.columns import open_log, option, refuse_problems
+from bellmark.formats.logs.columns import open_log, option, read_numbers_or_flags, refuse_problems
 from bellmark.formats.logs.episodes import order_of, superseded
 from bellmark.formats.logs.log import CONTEXT_PREFIX, Log, spelling
 from bellmark.formats.naming import BLANK, read_names
@@ -91,7 +90,7 @@ def parse_log(
         notes=(*notes, *_look_alikes("action", actions), *_look_alikes("state", states)),
     )
     for title in context:
-        if log.key(title) in ("action", paid):
+        if log.key(title) in ("action", paid, "propensity", "next_state"):
             raise ModelError(f"The column {title!r} is not known before the decision: no context.")
     return log.only(~blank) if unrewarded == "drop" and blank.any() else log
 
@@ -124,12 +123,7 @@ def _rewards(table: Table, paid: str, blank: Flags, unrewarded: float | str | No
     elif isinstance(unrewarded, str) and blank.all():
         raise ModelError(f"{table.source}: no decision has a {paid} yet.")
     filled = table.only(~blank)
-    column = filled.cells[paid]
-    first = column.head(1).to_list()
-    if first and str(first[0]).strip().casefold() in ("true", "false"):
-        words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
-        filled.cells = filled.cells.with_columns(words.replace({"true": "1", "false": "0"}))
-    (numbers,) = read_numbers(filled, paid)
+    (numbers,) = read_numbers_or_flags(filled, paid)
     filled.complain(np.abs(numbers) > LARGEST_REWARD, paid, "Give a number from -1e30 to 1e30.")
     if not blank.any():
         return numbers
