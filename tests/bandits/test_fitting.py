@@ -117,3 +117,31 @@ def test_bad_arrays_teach_nothing(arrays, message):
     with pytest.raises(bm.ModelError, match=message):
         agent.fit(**{"actions": [0, 1], "rewards": [1, 0]} | arrays)
     assert agent.estimates([1, 2, 3])["rewards"].sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("strategy", "features", "contexts"),
+    [
+        (PerContext(Thompson()), None, ["5.00", "10.00"]),
+        (LinUCB(), {"price": str}, [{"price": "5.00"}, {"price": "10.00"}]),
+        (LinUCB(), {"price": ["5.00", "10.00"]}, [{"price": "5.00"}, {"price": "10.00"}]),
+    ],
+)
+def test_names_that_a_table_reads_as_whole_numbers_come_back(
+    strategy, features, contexts, tmp_path
+):
+    arms, path = ["1.0", "2.0"], tmp_path / "log.csv"
+    agent = Agent(strategy, arms, features=features, min_probability=0.3, log=path, seed=0)
+    for n in range(60):
+        agent.update(agent.choose(contexts[n % 2]), n % 7)
+    same_estimates(Agent(strategy, arms, features=features).fit(path), agent, contexts[0])
+    with pytest.raises(bm.ModelError, match="already"):
+        agent.add_arm(2)
+
+
+def test_true_and_false_in_a_file_count_as_they_do_in_a_frame(tmp_path):
+    frame = pd.DataFrame({"action": ["a", "b", "a"], "reward": [True, False, False]})
+    frame["mobile"] = [False, True, True]
+    frame.to_csv(path := tmp_path / "history.csv")
+    agents = (Agent(LinUCB(), ["a", "b"], features={"mobile": bool}).fit(x) for x in (frame, path))
+    same_estimates(*agents, {"mobile": True})

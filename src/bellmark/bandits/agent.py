@@ -20,6 +20,7 @@ from bellmark.bandits.contexts import (
     Features,
     as_number,
     contexts_for,
+    identity,
     room_for,
     spelling,
 )
@@ -320,7 +321,7 @@ def _arm_names(arms: Any, min_probability: float) -> tuple[Any, ...]:
         arms = range(require_count("arms", arms, 1))
     names: dict[str, Any] = {}
     for arm in arms:
-        if (text := spelling(arm, "An arm")) in names:
+        if (text := identity(spelling(arm, "An arm"))) in names:
             raise ModelError(f"There is an arm {names[text]!r} already. Names must differ as text.")
         names[text] = plain_name(arm)
     Names(names.values()).require_distinct("arm")

@@ -25,6 +25,7 @@ from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.learning.rates import require_count
 from bellmark.model.names import did_you_mean, listing, plain_name, spelt
+lazy from bellmark.formats.logs.log import spelling as table_spelling
 
 STATE, PREFIX = "state", "context_"
 _NO_FEATURES = frozen(np.empty(0))
@@ -40,7 +41,7 @@ def as_number(value: Any) -> float:
 
 
 def spelling(name: Any, what: str) -> str:
-    """A name as a log has it. Names are told apart by this, so that a log gives them back."""
+    """A name as a log has it."""
     plain = name if type(name) is str else plain_name(name)
     plain = int(plain) if isinstance(plain, float) and plain.is_integer() else plain
     is_name = (
@@ -53,6 +54,11 @@ def spelling(name: Any, what: str) -> str:
             f"{what} is {reprlib.repr(name)}, but must be a name: text, a number or a tuple."
         )
     return text
+
+
+def identity(text: str) -> str:
+    """What tells spellings apart, so that a log gives them back: a table reads "2.0" as 2."""
+    return table_spelling(text) if text.endswith((".0", ".00", ",0", ",00")) else text
 
 
 @dataclass
@@ -94,7 +100,7 @@ class Discrete:
         return name
 
     def place(self, context: Any) -> tuple[int, Floats]:
-        row = self.row_of.setdefault(spelling(context, "A context"), len(self.names))
+        row = self.row_of.setdefault(identity(spelling(context, "A context")), len(self.names))
         if row == len(self.names):
             self.names.append(context)
         return row, _NO_FEATURES
@@ -169,7 +175,7 @@ class Features:
             raise ModelError(f"The feature {name!r} is {kind!r}. Give float, str or its values.")
 
     def column_of(self, name: str, value: str) -> int:
-        column = self.categories[name].setdefault(value, self.width)
+        column = self.categories[name].setdefault(identity(value), self.width)
         self.width += column == self.width
         return column
 
@@ -182,7 +188,7 @@ class Features:
 
     def refusal(self, name: str, value: str) -> str | None:
         """The fix for a value that a category does not allow."""
-        if name not in self.closed or value in self.categories[name]:
+        if name not in self.closed or identity(value) in self.categories[name]:
             return None
         values = list(self.categories[name])
         return f"Its values are {listing(values)}.{did_you_mean(value, values)}"
@@ -199,7 +205,9 @@ class Features:
         if values.keys() != {*self.names}:
             raise ModelError(_mismatch(values, self.names))
         plain = {name: self._checked_value(name, values[name]) for name in self.names}
-        self.require_room(sum(plain[name] not in seen for name, seen in self.categories.items()))
+        self.require_room(
+            sum(identity(str(plain[name])) not in seen for name, seen in self.categories.items())
+        )
         if self.categories or hasattr(context, "keys"):
             return frozendict(plain)
         return frozen(np.array(list(plain.values())))

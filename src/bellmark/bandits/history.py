@@ -9,11 +9,20 @@ import numpy as np
 import polars as pl
 
 from bellmark.arrays import Floats, Integers
-from bellmark.bandits.contexts import PREFIX, STATE, Contexts, Discrete, Features, spelling
+from bellmark.bandits.contexts import (
+    PREFIX,
+    STATE,
+    Contexts,
+    Discrete,
+    Features,
+    identity,
+    spelling,
+)
 from bellmark.bandits.strategy import LARGEST
 from bellmark.errors import ModelError
 from bellmark.formats.frames import _from_objects, frame_table
 from bellmark.formats.header import Columns
+from bellmark.formats.logs.columns import read_numbers_or_flags
 from bellmark.formats.naming import read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank, is_text
@@ -51,13 +60,13 @@ def read_history(
         table = frame_table(history, _columns(contexts))
     if "decision" in table:
         table = _rewarded(table)
-    (rewards,) = _numbers(table, "reward")
+    (rewards,) = read_numbers_or_flags(table, "reward")
     fix = f"Give a number from {limits[0]:g} to {limits[1]:g}."
     table.complain((rewards < limits[0]) | (rewards > limits[1]), "reward", fix)
-    positions = {spelling(arm, "An arm"): at for at, arm in enumerate(arms)}
+    positions = {identity(spelling(arm, "An arm")): at for at, arm in enumerate(arms)}
 
     def position(name: Any) -> int:
-        if (text := spelling(name, "It")) not in positions:
+        if (text := identity(spelling(name, "It"))) not in positions:
             raise ModelError(
                 f"There is no such arm.{did_you_mean(name, arms)} The arms are {listing(arms)}; "
                 "add_arm adds one."
@@ -170,13 +179,6 @@ def _rewarded(table: Table) -> Table:
     return table
 
 
-def _numbers(table: Table, *titles: str) -> list[Floats]:
-    """True is 1, as it is in a single update."""
-    flags = [table.cells[title] for title in titles if table.cells[title].dtype == pl.Boolean]
-    table.cells = table.cells.with_columns(column.cast(pl.Float64) for column in flags)
-    return read_numbers(table, *titles)
-
-
 def _numbered(table: Table, title: str, number: Callable[[Any], int]) -> Integers:
     """The number of each cell's name. A name that `number` refuses is a problem in the table."""
     names, (positions,) = read_names(table, title)
@@ -198,8 +200,8 @@ def _read_features(table: Table, features: Features, past: History) -> None:
         kinds = {t.removeprefix(PREFIX): float if _is_numeric(table, t) else str for t in titles}
         vars(features).update(vars(Features.declared(kinds)))
     titles = [PREFIX + name for name in features.numbers]
-    columns = zip(features.numbers.values(), titles, _numbers(table, *titles), strict=True)
-    for column, title, numbers in columns:
+    found = read_numbers_or_flags(table, *titles)
+    for column, title, numbers in zip(features.numbers.values(), titles, found, strict=True):
         if len(numbers) and not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
             table.complain(abs(numbers) > LARGEST, title, f"Give a number of at most {LARGEST:g}.")
         past.numbers[column] = numbers
