@@ -1,6 +1,6 @@
 """Tabular learning beside a tuned JAX loop, and on live environments beside a NumPy one.
 
-Usage: learning.py [jax|learners|live]
+Usage: learning.py [jax|learners|rows|live]
 """
 
 import math
@@ -134,6 +134,9 @@ def learners():
             )
             cells.append(verdict(own / base, most=3))
         print(f"| {type(learner).__name__} | {' | '.join(cells)} |", flush=True)
+
+
+def rows():
     print("\n| States | Outcomes in a row | Nanoseconds a step |\n| ---: | ---: | ---: |")
     # The first three have equally many outcomes in all. The last has too many for the cache.
     for states, length in (3000, 10), (600, 50), (173, 173), (1000, 1000):
@@ -168,6 +171,6 @@ def live():
 
 
 if __name__ == "__main__":
-    parts = {"jax": beside_jax, "learners": learners, "live": live}
+    parts = {"jax": beside_jax, "learners": learners, "rows": rows, "live": live}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -67,11 +67,12 @@ def hidden(rows, share, as_column):
     return one_step(rows, logging, target, [0.1, 0.2, 0.9], as_column=as_column)
 
 
-def unseen_in_contexts(rows, **options):
-    """The same in 20 states that the log omits, so that nothing in it hints at the action."""
+def unseen_in_contexts(rows, swing=0.0, **options):
+    """The same in 20 states that the log omits. With a `swing`, nothing hints at the action."""
     spread = np.linspace(0.3, 0.7, 20)
     logging = np.column_stack([spread, 0.99995 - spread, np.full(20, 0.00005)])
     target, means = np.tile([0.2, 0.79, 0.01], (20, 1)), np.tile([0.1, 0.2, 0.9], (20, 1))
+    target += np.outer(np.linspace(-swing, swing, 20), [1, -1, 0])
     case = one_step(rows, logging, target, means, as_column=True)
     return case._replace(options=case.options | options)
 
@@ -218,7 +219,8 @@ SETTINGS = {
     "a rare action gets 2%, column": partial(hidden, 5_000, 0.02, True),
     "a rare action gets 1%, column": partial(hidden, 5_000, 0.01, True),
     "a rare action gets 1%, column, states omitted": partial(unseen_in_contexts, 5_000),
-    "the last, with max_weight=inf": partial(unseen_in_contexts, 5_000, max_weight=np.inf),
+    "the same, with a target that varies by state": partial(unseen_in_contexts, 5_000, 0.05),
+    "the last, with max_weight=inf": partial(unseen_in_contexts, 5_000, 0.05, max_weight=np.inf),
     "a logging policy that learns": partial(adaptive, 2_000),
     "episodes of 20 steps": partial(random_model, 500, bm.Horizon(20), 0.5, limit=20),
     "episodes cut at 8 steps, discount 0.8": partial(

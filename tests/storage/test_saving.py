@@ -60,7 +60,7 @@ def test_saving_halfway_changes_no_bit(grid, tmp_path, learner, policy):
     assert np.array_equal(resumed.episode_returns[1], whole.episode_returns[1])
 
 
-@pytest.mark.parametrize("criterion", [bm.Total(until={(0, 0)}), bm.Reach(states=[(3, 3)])])
+@pytest.mark.parametrize("criterion", [bm.Total(until={(0, 0), (3, 3)}), bm.Reach(states=[(3, 3)])])
 def test_a_loaded_run_has_its_settings_and_its_optimum(grid, tmp_path, criterion):
     run = bm.learn(grid, bm.QLearning(explore=FADING), criterion, steps=50, checkpoints=1)
     bm.save(run, tmp_path / "run")
