@@ -15,17 +15,25 @@ from numba.core.typing.templates import make_overload_method_template
 from numba.extending import infer_getattr, intrinsic, overload, register_jitable
 from numba.np.arrayobj import populate_array
 
-# Kernels here call nothing above them, so an edit elsewhere need not recompile them.
-_LOWER_PACKAGES = {"model", "planning", "formats"}
+# The packages whose code a package's kernels may call, besides its own and `model`. An edit
+# elsewhere need not recompile them.
+_CALLED: dict[str, list[str]] = {
+    "model": [],
+    "planning": [],
+    "formats": [],
+    "offline": [],
+    "learning": ["worlds"],
+    "worlds": ["learning"],
+    "bandits": ["learning"],
+}
 
 
 @functools.cache
 def source_digest(package: str) -> str:
     """Of the sources that a kernel in this package may call."""
     root = Path(__file__).parent
-    sources = set(root.rglob("*.py"))
-    if package in _LOWER_PACKAGES:
-        sources = {*root.glob("*.py"), *root.glob("model/*.py"), *root.glob(f"{package}/**/*.py")}
+    folders = ["model", package, *_CALLED[package]] if package in _CALLED else ["."]
+    sources = {*root.glob("*.py"), *(path for f in folders for path in (root / f).rglob("*.py"))}
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
     digest.update(repr(numba.config.BOUNDSCHECK).encode())
     return digest.hexdigest()[:12]
@@ -209,9 +217,9 @@ def on_first_compile(announce: Callable[[], None]) -> None:
     event.register("numba:compile", Listener())
 
 
-def is_ours(thing: Any) -> bool:
+def is_ours(thing: Any, within: str = "") -> bool:
     """Whether a function or class is Bellmark's own, so that `source_digest` covers it."""
-    return str(getattr(thing, "__module__", "")).startswith("bellmark.")
+    return str(getattr(thing, "__module__", "")).startswith(f"bellmark.{within}")
 
 
 def thread_count() -> int:

@@ -43,7 +43,7 @@ def _functions(simulator: Simulator, features: Any) -> list[Any]:
 
 
 def _is_bundled(function: Any) -> bool:
-    return is_ours(function) and not is_jitted(function)
+    return is_ours(function, "worlds.") and not is_jitted(function)
 
 
 def can_compile(simulator: Simulator, features: Any) -> bool:
