@@ -1,4 +1,5 @@
 from . import bandits as bandits
+from . import figures as figures
 from . import mpi as mpi
 from . import offline as offline
 from . import worlds as worlds

@@ -154,9 +154,12 @@ def _call_back(_: Any, address: Any) -> Any:
 call_back: Callable[[int], None] = intrinsic(_call_back)
 
 
-def address_of(function: Any, argument: Any) -> int:
-    """For `call_at`: a kernel that returns nothing, compiled for an argument of this type."""
-    kinds = (numba.typeof(argument),)
+def address_of(function: Any, *arguments: Any) -> int:
+    """For `call_at`: a kernel that returns nothing, compiled for arguments of these types.
+
+    Numba passes a tuple as its items, so `call_at` takes several arguments as one tuple.
+    """
+    kinds = tuple(map(numba.typeof, arguments))
     function.compile(kinds)
     compiled = function.overloads[kinds]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))

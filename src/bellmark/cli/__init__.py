@@ -15,6 +15,7 @@ from bellmark.cli.compare import compare
 from bellmark.cli.convert import convert
 from bellmark.cli.evaluate import evaluate
 from bellmark.cli.explain import explain
+from bellmark.cli.figure import figure
 from bellmark.cli.interrupts import exit_on_interrupt
 from bellmark.cli.learn import learn
 from bellmark.cli.offline import offline
@@ -31,7 +32,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in solve, evaluate, explain, learn, compare, bandit, offline, check, convert, worlds:
+for command in (
+    *(solve, evaluate, explain, learn, compare, bandit, offline),
+    *(check, convert, worlds, figure),
+):
     app.command()(reporting_errors(command))
 app.add_typer(play)
 

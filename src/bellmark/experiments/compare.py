@@ -20,6 +20,8 @@ from bellmark.learning.rates import require_count
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.model.criteria import Criterion
 
+FEWEST_PIECES, LARGEST_PIECE = 16, 2048
+
 
 def compare(
     world: Any,
@@ -66,8 +68,12 @@ def sweep(
     job = _checked_job(world, variants, course)
     folder = None if results is None else Folder(results, job, version)
     stems = [folder.stem_of(each.contender) if folder else "" for each in variants]
+    # A folder keeps each run as soon as it is done.
+    most = 1 if folder else min(runs * len(variants) // FEWEST_PIECES, LARGEST_PIECE)
     pieces = [
-        (at, own) for at, each in enumerate(variants) for own in pieces_of(each.contender, runs)
+        (at, own)
+        for at, each in enumerate(variants)
+        for own in pieces_of(job, each.contender, runs, most)
     ]
     found: list[Rows | None] = [
         folder.find(stems[at], own) if folder else None for at, own in pieces

@@ -3,6 +3,7 @@
 import copy
 import threading
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from bellmark.bandits.simulation import simulate_runs
 from bellmark.bandits.strategy import Strategy
 from bellmark.errors import Diverged
 from bellmark.experiments.variants import Contender
-from bellmark.learning.learn import advance, begin
+from bellmark.learning.crowd import can_crowd
+from bellmark.learning.learn import advance, begin, marks_of
 from bellmark.learning.learner import Learner
 from bellmark.learning.run import Run
 from bellmark.learning.stages.spaces import is_environment
@@ -69,7 +71,7 @@ class Job:
         run = begin(world, learner, own.criterion, runs, *settings, opener=self._open)
         return replace(run, exact=self.exact)
 
-    def _open(self, world: Any, criterion: Any, seeds: list[Any], needs: Needs) -> list[Stage]:
+    def _open(self, world: Any, criterion: Any, seeds: Any, needs: Needs) -> list[Stage]:
         if not isinstance(world, MDP):
             return open_stages(world, criterion, seeds, needs)
         if needs not in self._stages:
@@ -81,8 +83,12 @@ class Job:
             raise Abandoned
 
 
-def pieces_of(contender: Contender, runs: int) -> list[range]:
-    size = BANDIT_RUNS if isinstance(contender, Strategy) else 1
+def pieces_of(job: Job, contender: Contender, runs: int, most: int) -> list[range]:
+    """Runs of a learner go up to `most` at a time, where that saves time."""
+    size = BANDIT_RUNS
+    if isinstance(contender, Learner):
+        size = min(most, runs)
+        size = size if isinstance(job.world, MDP) and can_crowd(contender, size) else 1
     return [range(first, min(first + size, runs)) for first in range(0, runs, size)]
 
 
@@ -96,10 +102,18 @@ def do_piece(job: Job, contender: Contender, runs: range) -> Rows:
         return counts | {name: found.by_run(name) for name in FIGURES}
     try:
         run = job.begin(contender, runs)
-        advance(run, course.steps, course.episodes, course.checkpoints, job.check_in)
+        advance(run, course.steps, course.episodes, course.checkpoints, job.check_in, False)
     except Diverged:
-        return {"run": np.array(runs, float), "diverged": np.ones(1)}
+        if len(runs) > 1:
+            return _joined([do_piece(job, contender, range(at, at + 1)) for at in runs])
+        count = len(marks_of(course.steps or course.episodes or 0, course.checkpoints))
+        return {"run": np.full(count, float(runs[0])), "diverged": np.ones(count)}
     if run.interrupted:
         raise KeyboardInterrupt
-    figures = {name: figure[0] for name, figure in run.figures.items()}
-    return {"run": np.full(run.steps.shape[1], float(runs[0]))} | figures
+    figures = {name: figure.ravel() for name, figure in run.figures.items()}
+    return {"run": np.repeat(np.array(runs, float), run.steps.shape[1])} | figures
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    names, gaps = dict.fromkeys(chain(*parts)), np.full(len(parts[0]["run"]), np.nan)
+    return {name: np.concatenate([rows.get(name, gaps) for rows in parts]) for name in names}

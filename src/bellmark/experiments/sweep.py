@@ -50,7 +50,7 @@ class Sweep:
         figures = {"step": np.full(shape, np.nan)}
         for at, rows in parts:
             own = slice(int(rows["run"][0]), int(rows["run"][-1]) + 1)
-            diverged[at, own] = "diverged" in rows
+            diverged[at, own] = "diverged" in rows and rows["diverged"][::checkpoints] == 1
             for name in (name for name in rows if name not in ("run", "diverged")):
                 if name not in figures:
                     figures[name] = np.full(shape, np.nan)

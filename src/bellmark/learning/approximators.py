@@ -15,6 +15,7 @@ from bellmark.learning.functions.function import Batch, Function, Layout
 from bellmark.learning.functions.sparse import Sparse, Tiling
 from bellmark.learning.rates import require_count
 from bellmark.learning.stages.view import View
+from bellmark.model.mdp import float_array
 
 MOST_PARAMETERS = 2**24
 MOST_TILES = 2**22
@@ -65,16 +66,37 @@ def _units(layout: Layout, view: View) -> int:
 
 @dataclass(frozen=True)
 class Features(Seeing):
-    """Linear in the features, as they are: give a constant one where an intercept is needed."""
+    """Linear in the features, as they are: give a constant one where an intercept is needed.
+
+    `weights` are those to begin with, as in `run.weights`. A critic's begin at 0.
+    """
 
     features: Callable[..., Any] | None = None
     by_action: bool = False
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is not None:
+            weights = float_array(self.weights, "The weights").ravel()
+            if not np.isfinite(weights).all():
+                raise ModelError("The weights must all be finite.")
+            object.__setattr__(self, "weights", tuple(weights.tolist()))
+
+    def begin(self, parameters: Floats, sign: float) -> None:
+        if self.weights is not None:
+            if len(self.weights) != len(parameters):
+                raise ModelError(
+                    f"Features has {len(self.weights):,} weights, but needs {len(parameters):,}: "
+                    "one for each feature and, unless by_action, each action."
+                )
+            parameters[:] = sign * np.array(self.weights)
 
     def first_parameters(
         self, layout: Layout, view: View, initial: float, spread: float, rng: np.random.Generator
     ) -> Floats:
         if initial:
-            raise ModelError("Features() begins with weights of 0. Leave out initial.")
+            raise ModelError("Features() has no initial. Give it weights, or begin at 0.")
         return np.zeros(len(view.low) * _units(layout, view))
 
     def function(self, layout: Layout, batch: Batch, parameters: Floats, view: View) -> Function:

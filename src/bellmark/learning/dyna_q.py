@@ -24,13 +24,15 @@ from bellmark.model.chance import below
 class DynaQ(Learner):
     """After each real step come `planning_steps` drawn from all the outcomes seen so far.
 
-    A `bonus` makes it Dyna-Q+, for a world that changes: only each pair's latest outcome is kept,
-    and a pair that has not been tried for t steps earns bonus * sqrt(t) more in planning.
+    With `latest_only` they are drawn from each pair's latest outcome, as in the book. A `bonus`
+    makes it Dyna-Q+, for a world that changes: that is then so too, and a pair that has not been
+    tried for t steps earns bonus * sqrt(t) more in planning.
     """
 
     explore: Exploration = EpsilonGreedy(0.1)
     planning_steps: int = 10
     bonus: float = 0.0
+    latest_only: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +49,7 @@ class DynaQ(Learner):
             float(self.bonus),
         )
         q, explore = self.table(memory, setting), rule_of(self.explore, memory.stage)
-        model = Experience.of(memory, forgets=self.bonus > 0)
+        model = Experience.of(memory, forgets=self.latest_only or self.bonus > 0)
         return Plan(dyna_q, (q, explore, model, replay, setting.discounts))
 
 

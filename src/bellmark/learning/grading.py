@@ -6,18 +6,21 @@ from functools import lru_cache
 
 import numpy as np
 
-from bellmark.arrays import Choices, Flags, Floats, Indices, frozen, owners
+from bellmark.arrays import Choices, Flags, Floats, Indices, Integers, frozen, owners
 from bellmark.errors import BellmarkError, ModelError, NotConverged
-from bellmark.jit import kernel
+from bellmark.jit import inlined, kernel
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.model.criteria import Average, Criterion
+from bellmark.model.mdp import Rows
 from bellmark.model.policy import Policy
 from bellmark.planning.occupancy import occupancy
-from bellmark.planning.solution import Evaluation
+from bellmark.planning.solution import Evaluation, Solution
 from bellmark.planning.solve import evaluate, solve
 
-# From a run's maximised estimates, and its gain: a checkpoint's figures.
-Grade = Callable[[Floats, float], dict[str, float]]
+# From maximised estimates and gains, with a row and an entry for each checkpoint: their figures.
+Grade = Callable[[Floats, Floats], dict[str, Floats]]
+
+REMEMBERED_CHOICES = 2**22
 
 
 def greedy_choices(first_pair: Indices, values: Floats) -> Choices:
@@ -34,13 +37,37 @@ def softmax(first_pair: Indices, preferences: Floats) -> Floats:
     return weights / np.bincount(owner, weights)[owner]
 
 
+@inlined
+def _first_best(first_pair: Indices, values: Floats, state: int) -> int:
+    best = -1
+    for pair in range(np.int64(first_pair[state]), np.int64(first_pair[state + 1])):
+        best = pair if best < 0 or values[pair] > values[best] else best
+    return best
+
+
 @kernel
 def _choose(first_pair: Indices, values: Floats, choices: Choices) -> None:
     for state in range(len(choices)):
-        best = -1
-        for pair in range(np.int64(first_pair[state]), np.int64(first_pair[state + 1])):
-            best = pair if best < 0 or values[pair] > values[best] else best
-        choices[state] = best
+        choices[state] = _first_best(first_pair, values, state)
+
+
+@kernel
+def _choose_where_led(
+    rows: Rows, origins: Integers, values: Floats, choices: Choices, waiting: Integers, seen: Flags
+) -> None:
+    """Overwrite `choices` with the greedy ones, but only in the states that those lead to."""
+    seen[:], seen[len(choices)], count = False, True, len(origins)
+    for at in range(count):
+        waiting[at], seen[origins[at]] = origins[at], True
+    while count:
+        count -= 1
+        pair = choices[waiting[count]] = _first_best(rows.first_pair, values, waiting[count])
+        if pair >= 0:
+            for outcome in range(rows.first_outcome[pair], rows.first_outcome[pair + 1]):
+                successor = rows.successor[outcome]
+                if not seen[successor]:
+                    waiting[count], seen[successor] = successor, True
+                    count += 1
 
 
 def exact_answer(
@@ -57,6 +84,7 @@ def exact_answer(
 def gap_to(best: Evaluation, is_stochastic: bool) -> Grade:
     """What the greedy policy loses from the start; 0 unless it is proven to be worse."""
     mdp, sign, (lowest, highest) = best.mdp, -1.0 if best.minimize else 1.0, best.start_bounds
+    origins = np.flatnonzero(mdp.start)
 
     def loss(table: Choices | Floats) -> float:
         try:
@@ -71,14 +99,21 @@ def gap_to(best: Evaluation, is_stochastic: bool) -> Grade:
         found = 0.0 if lower <= highest and upper >= lowest else sign * (best.start_value - value)
         return math.inf if math.isnan(found) else found
 
-    @lru_cache(maxsize=4)
+    @lru_cache(maxsize=min(max(4, REMEMBERED_CHOICES // len(mdp.states)), 2**16))
     def greedy_loss(choices: bytes) -> float:
         return loss(np.frombuffer(choices, np.int32))
 
-    def gaps(values: Floats, _: float) -> dict[str, float]:
-        found = {"gap": greedy_loss(greedy_choices(mdp.rows.first_pair, values).tobytes())}
+    def gaps(values: Floats, _: Floats) -> dict[str, Floats]:
+        scratch = np.empty(len(mdp.states), np.int64), np.empty(len(mdp.states) + 1, bool)
+        found = {"gap": np.empty(len(values))}
+        for at, row in enumerate(values):
+            # What a policy does where it never goes changes nothing, so many policies are one.
+            choices = best.policy.choices.copy()
+            _choose_where_led(mdp.rows, origins, row, choices, *scratch)
+            found["gap"][at] = greedy_loss(choices.tobytes())
         if is_stochastic:
-            found["stochastic_gap"] = loss(softmax(mdp.rows.first_pair, values))
+            chances = (softmax(mdp.rows.first_pair, row) for row in values)
+            found["stochastic_gap"] = np.array([*map(loss, chances)])
         return found
 
     return gaps
@@ -88,8 +123,15 @@ def error_from(truth: Evaluation, ended: Flags) -> Grade:
     """The root mean square error over the states that the policy visits; or that of the gain."""
     sign = -1.0 if truth.minimize else 1.0
     if isinstance(truth.criterion, Average):
-        return lambda _, gain: {"error": abs(sign * gain - truth.start_value)}
-    visited = (occupancy(truth).visits > 0) & ~ended
+        return lambda _, gains: {"error": np.abs(sign * gains - truth.start_value)}
+    visited = np.flatnonzero((occupancy(truth).visits > 0) & ~ended)
+    wanted = sign * truth.values[visited]
     return lambda values, _: {
-        "error": float(np.sqrt(np.mean((sign * values - truth.values)[visited] ** 2)))
+        "error": np.sqrt(np.mean((values.take(visited, axis=1) - wanted) ** 2, axis=1))
     }
+
+
+def grade_by(exact: Evaluation, stage: ModelStage, is_stochastic: bool) -> Grade:
+    if isinstance(exact, Solution):
+        return gap_to(exact, is_stochastic)
+    return error_from(exact, stage.ended)

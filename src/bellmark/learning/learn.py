@@ -11,18 +11,21 @@ from typing import Any
 import numpy as np
 
 from bellmark.errors import ModelError
+from bellmark.jit import thread_count
+from bellmark.learning.crowd import can_crowd, run_in_crowds
 from bellmark.learning.episodes import EPISODES, STEPS
-from bellmark.learning.grading import error_from, exact_answer, gap_to
+from bellmark.learning.grading import exact_answer, grade_by
 from bellmark.learning.learner import Learner
 from bellmark.learning.memory import Memory
 from bellmark.learning.rates import require_count
 from bellmark.learning.run import Run
+from bellmark.learning.seeds import Seeds, first_streams
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.learning.stages.stage import Stage
 from bellmark.learning.stages.staging import open_stages, require_world
 from bellmark.learning.trial_runner import Course, run_course
-from bellmark.model.chance import new_stream
 from bellmark.model.criteria import Average, Criterion, Horizon, Reach
+from bellmark.model.mdp import MDP
 from bellmark.threads import LARGEST_SHARE, spread
 
 # Is told the share of the work that is done.
@@ -76,13 +79,12 @@ def begin(
     _require_fit(learner, criterion, policy)
     require_world(world)
     learner, seed = learner.suited_to(world), require_count("seed", seed, 0)
-    seeds = [np.random.SeedSequence(seed, spawn_key=[number]) for number in numbers]
+    seeds = Seeds(seed, numbers)
     stages = opener(world, criterion, seeds, learner.needs(world, policy))
     if minimize is None:
         minimize = stages[0].minimize and not isinstance(criterion, Reach)
-    memories = [
-        Memory(stage, {"stream": new_stream(own)}) for stage, own in zip(stages, seeds, strict=True)
-    ]
+    streams = zip(stages, first_streams(seeds), strict=True)
+    memories = [Memory(stage, {"stream": stream.copy()}) for stage, stream in streams]
     limit = None if episode_limit is None else require_count("episode_limit", episode_limit, 1)
     return Run(learner, criterion, policy, bool(minimize), seed, limit, False, memories)
 
@@ -93,13 +95,34 @@ def resume(
     steps: int | None = None,
     episodes: int | None = None,
     checkpoints: int = 20,
+    world: MDP | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """A run that goes on from where this one stopped, as if it never had. This one is unchanged."""
+    """A run that goes on from where this one stopped, as if it never had. This one is unchanged.
+
+    `world` is a model that takes the place of the run's own, with the same states and actions.
+    """
     if not isinstance(run, Run):
         raise ModelError(f"Give resume the result of learn, not a {type(run).__name__}.")
-    memories = [memory.copy() for memory in run.memories]
-    return advance(replace(run, memories=memories), steps, episodes, checkpoints, progress)
+    run = replace(run, memories=[memory.copy() for memory in run.memories])
+    if world is not None:
+        _change_world(run, world)
+    return advance(run, steps, episodes, checkpoints, progress)
+
+
+def _change_world(run: Run, world: MDP) -> None:
+    if run.mdp is None or not isinstance(world, MDP) or not world.has_choices_of(run.mdp):
+        raise ModelError(
+            "A run can move only from one model to another with the same states and actions, in "
+            "the same order."
+        )
+    needs = run.learner.needs(world, run.policy)
+    (stage,) = open_stages(world, run.criterion, Seeds(run.seed, range(1)), needs)
+    if not np.array_equal(stage.ended, run.memories[0].stage.ended):
+        raise ModelError("Episodes must end in the same states of both models.")
+    run.exact = None
+    for memory in run.memories:
+        memory.stage = stage
 
 
 def _require_fit(learner: Learner, criterion: Criterion, policy: Any) -> None:
@@ -129,11 +152,22 @@ def require_budget(steps: int | None, episodes: int | None) -> tuple[int, int]:
     return unit, require_count(name, episodes if steps is None else steps, 1)
 
 
+def marks_of(budget: int, checkpoints: int) -> list[int]:
+    """How much of the budget is spent by each checkpoint."""
+    parts = min(max(require_count("checkpoints", checkpoints, 0), 1), budget, MOST_CHECKPOINTS)
+    return [budget * part // parts for part in range(1, parts + 1)]
+
+
 def advance(
-    run: Run, steps: int | None, episodes: int | None, checkpoints: int, progress: Progress | None
+    run: Run,
+    steps: int | None,
+    episodes: int | None,
+    checkpoints: int,
+    progress: Progress | None,
+    in_parallel: bool = True,
 ) -> Run:
     unit, budget = require_budget(steps, episodes)
-    parts = min(max(require_count("checkpoints", checkpoints, 0), 1), budget, MOST_CHECKPOINTS)
+    marks = marks_of(budget, checkpoints)
     stage, memories, grade = run.memories[0].stage, run.memories, None
     if unit == EPISODES and not (stage.can_end or run.episode_limit):
         raise ModelError("This model's episodes never end. Give steps=, or an episode_limit.")
@@ -142,10 +176,7 @@ def advance(
     run.learner.plan(memories[0], run.setting)
     if checkpoints and isinstance(stage, ModelStage):
         run.exact = run.exact or exact_answer(stage, run.criterion, run.policy, run.minimize)
-        if run.policy is None:
-            grade = gap_to(run.exact, run.learner.is_stochastic)
-        else:
-            grade = error_from(run.exact, stage.ended)
+        grade = grade_by(run.exact, stage, run.learner.is_stochastic)
     done, stop, lock = 0, threading.Event(), threading.Lock()
 
     def count(units: int) -> None:
@@ -155,21 +186,27 @@ def advance(
                 done += units
                 progress(done / (budget * len(memories)))
 
-    marks = [budget * part // parts for part in range(1, parts + 1)]
     limits = run.episode_limit or 0, run.every_episode, unit, marks
     course = Course(run.learner, run.setting, *limits, grade, stop, count)
 
+    is_crowd = isinstance(stage, ModelStage) and can_crowd(run.learner, len(memories))
+    is_crowd = is_crowd and not any("checkpoints" in memory.arrays for memory in memories)
+
     def run_some(first: int, last: int) -> None:
         try:
-            for memory in memories[first:last]:
-                run_course(memory, course)
+            if is_crowd:
+                run_in_crowds(memories[first:last], course)
+            else:
+                for memory in memories[first:last]:
+                    run_course(memory, course)
         except BaseException:
             stop.set()
             raise
 
     with _stopping_on_interrupt(stop):
-        in_parallel = stage.is_compiled and len(memories) > 1
-        spread(run_some, len(memories), in_parallel * len(memories) * LARGEST_SHARE)
+        shares = 3 * thread_count() if is_crowd else len(memories)
+        in_parallel = in_parallel and stage.is_compiled and len(memories) > 1
+        spread(run_some, len(memories), in_parallel * shares * LARGEST_SHARE)
     run.interrupted = stop.is_set()
     if run.interrupted:
         warnings.warn("Stopped early. The run holds what was learned so far.", stacklevel=3)

@@ -220,7 +220,9 @@ class Bootstrapping(Differential):
         if isinstance(self.holder, Tabular):
             return self.table(memory, setting)
         initial, of_states = setting.sign * self.initial, setting.policy is not None
-        function = memory.function("values", self.holder, 1, initial, of_states=of_states)
+        function = memory.function(
+            "values", self.holder, 1, initial, of_states=of_states, sign=setting.sign
+        )
         return Fitted.of(function, rate_of("step_size", self.step_size), memory.counts)
 
     def credit(self, memory: Memory, setting: Setting) -> OneStep | Steps | Traces:

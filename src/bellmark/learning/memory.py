@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from bellmark.arrays import Floats, Indices, frozen
-from bellmark.learning.approximators import Approximator, Tabular
+from bellmark.learning.approximators import Approximator, Features, Tabular
 from bellmark.learning.episodes import LENGTH, Counts
 from bellmark.learning.functions.dense import aligned
 from bellmark.learning.functions.fitted import tabulate
@@ -77,8 +77,12 @@ class Memory:
         initial: float = 0.0,
         spread: float = 1.0,
         of_states: bool = False,
+        sign: float = 1.0,
     ) -> Function:
-        """With an output for each pair or, `of_states`, for each state."""
+        """With an output for each pair or, `of_states`, for each state.
+
+        `sign` turns the user's own weights into maximised ones.
+        """
         stage, view = self.stage, self.stage.view
         layout = Layout(stage.inputs, of_states, bool(view and view.by_action and not of_states))
         rows = Batch.blank(batch, 1 if of_states else stage.most_offered)
@@ -88,7 +92,10 @@ class Memory:
         assert view is not None
         if name not in self.arrays:
             rng = np.random.default_rng([*self.arrays["stream"], *name.encode()])
-            self.arrays[name] = approximator.first_parameters(layout, view, initial, spread, rng)
+            parameters = approximator.first_parameters(layout, view, initial, spread, rng)
+            if name == "values" and isinstance(approximator, Features):
+                approximator.begin(parameters, sign)
+            self.arrays[name] = parameters
         return approximator.function(layout, rows, self.arrays[name], view)
 
     def outputs(self, name: str, approximator: Approximator, of_states: bool) -> Floats:

@@ -93,8 +93,8 @@ def visit(team: Team, state: int) -> None:
 
 
 @inlined
-def running_size(errors: Any, error: float, window: float = ERROR_WINDOW) -> float:
+def running_size(errors: Any, error: float) -> float:
     """The root mean square of the recent errors, this one included; 1 while all are 0."""
     errors[0] += 1
-    errors[1] += (error * error - errors[1]) / min(errors[0], window)
+    errors[1] += (error * error - errors[1]) / min(errors[0], ERROR_WINDOW)
     return math.sqrt(errors[1]) if errors[1] > 0 else 1.0

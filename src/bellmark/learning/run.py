@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -63,14 +64,16 @@ class Run:
     @cached_property
     def figures(self) -> dict[str, Floats]:
         """All that each checkpoint records. After Ctrl-C some runs have fewer, and then NaN."""
-        counts = [int(memory.array("checkpoints", 1, np.int64)[0]) for memory in self.memories]
-        names = [key for memory in self.memories for key in memory.arrays if key.startswith("at_")]
+        arrays = [memory.arrays for memory in self.memories]
+        counts = [int(own["checkpoints"][0]) if "checkpoints" in own else 0 for own in arrays]
+        names = [key for key in dict.fromkeys(chain(*arrays)) if key.startswith("at_")]
         order = dict.fromkeys(["at_step", "at_episode", *filter(_GRADES.__contains__, names)])
         found = {}
         for name in order | dict.fromkeys(["at_return", "at_length", *names]):
             found[name[3:]] = table = np.full((len(counts), max(counts)), np.nan)
-            for row, count, memory in zip(table, counts, self.memories, strict=True):
-                row[:count] = memory.array(name, count, fill=np.nan)[:count]
+            for at, own in enumerate(arrays):
+                if (row := own.get(name)) is not None:
+                    table[at, : len(row)] = row[: table.shape[1]]
         return found
 
     def _grades(self, name: str) -> Floats:

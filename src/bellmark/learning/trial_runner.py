@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bellmark.arrays import Floats
 from bellmark.errors import Diverged, ModelError
+from bellmark.jit import inlined, kernel
 from bellmark.learning.episodes import (
     EPISODES,
     LAST_EPISODE,
@@ -15,6 +17,7 @@ from bellmark.learning.episodes import (
     LENGTH,
     LOGGED,
     STEPS,
+    Counts,
     Trial,
 )
 from bellmark.learning.grading import Grade
@@ -45,18 +48,42 @@ class Course(NamedTuple):
     advance: Callable[[int], None]
 
 
-def run_course(memory: Memory, course: Course) -> None:
-    counts, unit = memory.counts, course.unit
+def trial_of(memory: Memory, course: Course) -> Trial:
     pages = np.empty(PAGE_EPISODES), np.empty(PAGE_EPISODES, np.int64)
-    carried = memory.arrays["stream"], counts, memory.array("held_earned", 1)
-    trial = Trial(*carried, *pages, course.episode_limit, course.setting.sign)
+    carried = memory.arrays["stream"], memory.counts, memory.array("held_earned", 1)
+    return Trial(*carried, *pages, course.episode_limit, course.setting.sign)
+
+
+@inlined
+def aim_at(counts: Counts, unit: int, mark: int, last_step: int) -> None:
+    """Have the next call of a loop stop at this many units, or else at `last_step`."""
+    counts[LAST_STEP] = min(last_step, mark) if unit == STEPS else last_step
+    counts[LAST_EPISODE] = mark if unit == EPISODES else -1
+
+
+@kernel
+def add_up(returns: Floats, lengths: Counts, totals: Floats) -> None:
+    """Summing in order gives the same digits wherever the calls happen to end."""
+    earned, steps = totals[0], totals[1]
+    for at in range(len(returns)):
+        earned, steps = earned + returns[at], steps + lengths[at]
+    totals[0], totals[1] = earned, steps
+
+
+def is_tame(estimates: Floats) -> Any:
+    """Whether each row is still far from overflow."""
+    return np.maximum(estimates.max(axis=-1), -estimates.min(axis=-1)) < np.float64(LARGEST_VALUE)
+
+
+def run_course(memory: Memory, course: Course) -> None:
+    counts, unit, trial = memory.counts, course.unit, trial_of(memory, course)
     origin, size = int(counts[unit]), FIRST_CALL_STEPS
     for mark in course.marks:
-        totals, before = np.zeros(2), counts[:2].copy()
+        totals, before = np.zeros(2), counts[:2].tolist()
         while counts[unit] < origin + mark and not course.stop.is_set():
-            began, (steps, _), done = perf_counter(), counts[:2].tolist(), int(counts[unit])
-            counts[LAST_STEP] = min(steps + size, origin + mark) if unit == STEPS else steps + size
-            counts[LAST_EPISODE], counts[LOGGED] = origin + mark if unit == EPISODES else -1, 0
+            began, steps, done = perf_counter(), int(counts[STEPS]), int(counts[unit])
+            aim_at(counts, unit, origin + mark, steps + size)
+            counts[LOGGED] = 0
             _call(memory, course, trial)
             _log(memory, course, trial, totals)
             if unit == EPISODES and not course.episode_limit and counts[LENGTH] > LONGEST_EPISODE:
@@ -66,7 +93,7 @@ def run_course(memory: Memory, course: Course) -> None:
                 )
             course.advance(int(counts[unit]) - done)
             pace = (counts[STEPS] - steps) / (perf_counter() - began)
-            size = int(np.clip(pace * CALL_SECONDS, 16, min(32 * size, MOST_CALL_STEPS)))
+            size = int(min(max(pace * CALL_SECONDS, 16), 32 * size, MOST_CALL_STEPS))
         if counts[STEPS] > before[STEPS]:
             _record(memory, course, totals, int(counts[EPISODES] - before[EPISODES]))
     # What is left of the last call's limits must not make two equal runs differ.
@@ -82,34 +109,53 @@ def _call(memory: Memory, course: Course, trial: Trial) -> None:
     with explaining(memory.stage):
         loop(world, trial, *arguments)
     estimates = [memory.arrays[name] for name in ("values", "critic") if name in memory.arrays]
-    if not all(float(max(each.max(), -each.min())) < LARGEST_VALUE for each in estimates):
+    if not all(map(is_tame, estimates)):
         raise Diverged(
             f"{type(course.learner).__name__} diverged within {trial.counts[STEPS]:,} steps: its "
             "values grew without bound. Lower its step size or trace decay, or use a discount."
         )
 
 
-def _log(memory: Memory, course: Course, trial: Trial, totals: np.ndarray) -> None:
-    logged = trial.counts[LOGGED]
-    for place, (name, page) in enumerate([("returns", trial.returns), ("lengths", trial.lengths)]):
-        # Summing in order gives the same digits wherever the calls happen to end.
-        totals[place] = np.append(totals[place], page[:logged]).cumsum()[-1]
-        if course.every_episode:
-            last = int(trial.counts[EPISODES])
+def _log(memory: Memory, course: Course, trial: Trial, totals: Floats) -> None:
+    logged, last = trial.counts[LOGGED], int(trial.counts[EPISODES])
+    add_up(trial.returns[:logged], trial.lengths[:logged], totals)
+    if course.every_episode:
+        for name, page in ("returns", trial.returns), ("lengths", trial.lengths):
             kept = memory.array(f"every_{name}", 1 << last.bit_length(), page.dtype)
             kept[last - logged : last] = page[:logged]
 
 
-def _record(memory: Memory, course: Course, totals: np.ndarray, episodes: int) -> None:
+class Marks(NamedTuple):
+    """How things stood at some checkpoints, with an entry or a row for each."""
+
+    steps: Floats
+    episodes: Floats
+    # Of the episodes since the checkpoint before: their number, returns and lengths.
+    finished: Floats
+    totals: Floats
+    # Maximised. The values are there only if they are to be graded.
+    gains: Floats
+    values: Floats
+
+
+def figures_at(marks: Marks, course: Course) -> dict[str, Floats]:
+    figures = {"step": marks.steps, "episode": marks.episodes}
+    if course.grade is not None:
+        figures |= course.grade(marks.values, marks.gains)
+    if course.setting.is_average:
+        figures["gain"] = 0 + course.setting.sign * marks.gains
+    means = marks.totals.T / np.where(marks.finished, marks.finished, np.nan)
+    return figures | {"return": means[0], "length": means[1]}
+
+
+def _record(memory: Memory, course: Course, totals: Floats, episodes: int) -> None:
     """Each figure has an array named "at_" and its name, with room for later checkpoints."""
-    means = totals / episodes if episodes else [np.nan] * 2
-    figures = {"step": memory.counts[STEPS], "episode": memory.counts[EPISODES]}
+    values, gain = np.empty(0), memory.array("gain", 1)
     if course.grade is not None:
         values = memory.outputs("values", course.learner.holder, course.setting.policy is not None)
-        figures |= course.grade(values, float(memory.array("gain", 1)[0]))
-    if course.setting.is_average:
-        figures["gain"] = 0 + course.setting.sign * memory.arrays["gain"][0]
-    figures |= {"return": means[0], "length": means[1]} | course.learner.figures(memory)
+    counted = np.array([[memory.counts[STEPS]], [memory.counts[EPISODES]], [episodes]], float)
+    found = figures_at(Marks(*counted, totals[None], gain, values[None]), course)
+    figures = {name: figure[0] for name, figure in found.items()} | course.learner.figures(memory)
     count = memory.array("checkpoints", 1, np.int64)
     at, count[0] = int(count[0]), count[0] + 1
     for name, figure in figures.items():

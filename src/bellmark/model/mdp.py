@@ -116,6 +116,14 @@ class MDP:
             f"State {state!r} has no action {action!r}. Its actions: {Names(self.actions(state))}."
         )
 
+    def has_choices_of(self, other: MDP) -> bool:
+        """Whether both have the same states and actions, in the same order."""
+        return self is other or (
+            np.array_equal(self.rows.first_pair, other.rows.first_pair)
+            and np.array_equal(self.pair_action, other.pair_action)
+            and (self.states, self.action_names) == (other.states, other.action_names)
+        )
+
     def action_of(self, pair: int | np.integer[Any]) -> Any:
         """The name of a row's action."""
         return self.action_names[self.pair_action[pair]]

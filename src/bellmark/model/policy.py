@@ -142,12 +142,7 @@ class Policy(Mapping[Any, Any]):
 
     def on(self, mdp: MDP) -> Policy:
         """The same policy, by name, on another model."""
-        mine = self.mdp
-        if mdp is mine or (
-            np.array_equal(mdp.rows.first_pair, mine.rows.first_pair)
-            and np.array_equal(mdp.pair_action, mine.pair_action)
-            and (mdp.states, mdp.action_names) == (mine.states, mine.action_names)
-        ):
+        if mdp.has_choices_of(self.mdp):
             return Policy.from_table(mdp, self._table)
         return Policy.by_step([Policy(mdp, self.at(step)) for step in range(self.steps)])
 

@@ -49,9 +49,13 @@ def plot(
         elif not draw_bandits(figure, result):
             draw_curves(figure, _named_runs(result))
     if path is not None:
-        with replacing(path) as file:
-            figure.savefig(file, format=format_of(path)[1:], dpi=150)
+        save_plot(figure, path)
     return figure
+
+
+def save_plot(figure: Figure, path: PathLike) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=format_of(path)[1:], dpi=150)
 
 
 def _named_runs(result: object) -> list[tuple[str, Run]]:

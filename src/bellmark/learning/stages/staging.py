@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -63,7 +63,7 @@ def suits_a_table(world: Any) -> bool:
 
 
 def open_stages(
-    world: Any, criterion: Criterion, seeds: list[np.random.SeedSequence], needs: Needs
+    world: Any, criterion: Criterion, seeds: Sequence[np.random.SeedSequence], needs: Needs
 ) -> list[Stage]:
     """One for each seed."""
     if isinstance(world, Simulator):
