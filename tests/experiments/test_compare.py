@@ -102,6 +102,10 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(sweep, tmp_path):
                 killed.append(alive.popitem()[1])
                 os.kill(killed[0], signal.SIGKILL)
 
+        with distributed.get_task_stream(client) as tasks:
+            bm.compare(WORLD, [bm.Sarsa()], bm.Total(), steps=9, runs=4, executor=client)
+        used = [task["worker"] for task in tasks.data if "do_piece" in task["key"]]
+        assert len(set(used)) == 2
         long = {"runs": 20, "steps": 1_000_000}
         frame = compare(executor=client, progress=kill_one, **long).to_frame()
         assert killed

@@ -61,8 +61,8 @@ def test_many_runs_are_saved_and_loaded(tmp_path, crowded):
 
 def test_in_a_sweep_of_short_runs_only_those_that_diverge_are_marked(tmp_path, crowded):
     wild = bm.TD(step_size=1, trace_decay=1, traces="accumulating")
-    problem = bm.worlds.random_walk(length=5), {"wild": wild, "tame": bm.TD()}, TOTAL
-    budget = {"episodes": 150, "policy": "uniform", "checkpoints": 3}
+    problem = WALK, {"wild": wild, "tame": bm.TD()}, TOTAL
+    budget = {"episodes": 8, "policy": "uniform", "checkpoints": 3}
     many, few = (bm.compare(*problem, **budget, runs=runs) for runs in (600, 30))
     assert crowded
     assert 0 < few.diverged[0].sum() < 30

@@ -4,6 +4,8 @@ import contextlib
 import warnings
 from collections.abc import Generator
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 lazy import distributed
@@ -64,8 +66,14 @@ def _on_dask(client: Any, job: Job, pieces: list[Piece]) -> Generator[tuple[int,
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(_itself, job, pure=False)
-    columns = zip(*pieces, strict=True)
-    futures = client.map(do_piece, [shared] * len(pieces), *map(list, columns), pure=False)
+    threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
+    if len(pieces) > 2 * len(threads):
+        columns = map(list, zip(*pieces, strict=True))
+        futures = client.map(do_piece, [shared] * len(pieces), *columns, pure=False)
+    else:
+        # Dask shares out a long queue, but gives a short one to the worker that holds the job.
+        submit = partial(client.submit, do_piece, shared, pure=False, allow_other_workers=True)
+        futures = [submit(*piece, workers=at) for piece, at in zip(pieces, cycle(threads))]
     waiting = {future: at for at, future in enumerate(futures)}
     try:
         for future in distributed.as_completed(futures, loop=client.loop):

@@ -1,5 +1,7 @@
 """Chapter 2: the ten-armed testbed."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtr
@@ -70,7 +72,7 @@ def gradient(runs: int = 2000) -> Figure:
 def parameter_study(runs: int = 2000) -> Figure:
     """A parameter study of the bandit methods"""
     values, greedy = 2.0 ** np.arange(-7, 3), bm.EpsilonGreedy(0)
-    families = {
+    families: dict[str, dict[float, Any]] = {
         "epsilon-greedy (epsilon)": {e: ActionValues(bm.EpsilonGreedy(e)) for e in values[:6]},
         "gradient (step size)": {size: Gradient(size) for size in values[2:]},
         "UCB (c)": {c: ActionValues(bm.UCB(c)) for c in values[3:]},

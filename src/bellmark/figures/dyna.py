@@ -12,8 +12,8 @@ CRITERION = bm.Discounted(0.95)
 
 
 def shortest_path(maze: bm.MDP) -> int:
-    """Only the last step pays, and it pays 1."""
-    return 1 + round(np.emath.logn(CRITERION.discount, bm.solve(maze, CRITERION).start_value))  # type: ignore[no-any-return]
+    best = bm.solve(maze, CRITERION).policy
+    return len(bm.simulate(maze, best, episodes=1).to_frame())
 
 
 def planning_steps(runs: int = 30) -> Figure:

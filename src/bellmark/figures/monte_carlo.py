@@ -1,6 +1,5 @@
 """Chapter 5: Monte Carlo methods."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 import bellmark as bm
 from bellmark.figures.drawing import EXACT, curves, sheet
 
-SHOWING, SUMS = np.meshgrid(range(1, 11), range(12, 22))
+SHOWING, SUMS = range(1, 11), range(12, 22)
 ACES = {"Usable ace": True, "No usable ace": False}
 
 
@@ -20,8 +19,8 @@ def sticks_on_20(state: Any) -> str:
 
 def by_hand(game: bm.MDP, figures: Any, ace: bool) -> NDArray[np.float64]:
     """From a figure for each state: a row for each sum, and a column for each card showing."""
-    look_up: Callable[[Any], float] = dict(zip(game.states, figures, strict=True)).__getitem__
-    return np.vectorize(lambda total, card: look_up((total, card, ace)))(SUMS, SHOWING)  # type: ignore[no-any-return]
+    found = dict(zip(game.states, figures, strict=True))
+    return np.array([[found[total, card, ace] for card in SHOWING] for total in SUMS])
 
 
 def blackjack_values() -> Figure:
@@ -34,9 +33,12 @@ def blackjack_values() -> Figure:
     figure, panels = sheet(2, 3, (11, 7), subplot_kw={"projection": "3d"})
     for row, (hands, ace) in zip(panels, ACES.items(), strict=True):
         for axes, (name, found) in zip(row, values.items(), strict=True):
-            axes.plot_surface(SHOWING, SUMS, by_hand(game, found, ace), cmap="viridis")
+            axes.plot_surface(
+                *np.meshgrid(SHOWING, SUMS), by_hand(game, found, ace), cmap="viridis"
+            )
             axes.set(title=f"{hands}, {name}", xlabel="Dealer showing", ylabel="Player's sum")
             axes.set(zlim=(-1, 1), zticks=[-1, 0, 1])
+            axes.set_box_aspect(None, zoom=0.85)
     return figure
 
 

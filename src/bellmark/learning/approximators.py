@@ -83,7 +83,7 @@ class Features(Seeing):
                 raise ModelError("The weights must all be finite.")
             object.__setattr__(self, "weights", tuple(weights.tolist()))
 
-    def begin(self, parameters: Floats, sign: float) -> None:
+    def begin(self, parameters: NDArray[Any], sign: float) -> None:
         if self.weights is not None:
             if len(self.weights) != len(parameters):
                 raise ModelError(

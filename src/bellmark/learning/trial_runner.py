@@ -153,8 +153,8 @@ def _record(memory: Memory, course: Course, totals: Floats, episodes: int) -> No
     values, gain = np.empty(0), memory.array("gain", 1)
     if course.grade is not None:
         values = memory.outputs("values", course.learner.holder, course.setting.policy is not None)
-    counted = np.array([[memory.counts[STEPS]], [memory.counts[EPISODES]], [episodes]], float)
-    found = figures_at(Marks(*counted, totals[None], gain, values[None]), course)
+    steps, ever, lately = np.array([*memory.counts[:2].tolist(), episodes], float)[:, None]
+    found = figures_at(Marks(steps, ever, lately, totals[None], gain, values[None]), course)
     figures = {name: figure[0] for name, figure in found.items()} | course.learner.figures(memory)
     count = memory.array("checkpoints", 1, np.int64)
     at, count[0] = int(count[0]), count[0] + 1
