@@ -10,7 +10,7 @@ from bellmark.cli.learn import _count
 from bellmark.cli.session import announce_compiling, progress, say
 lazy from bellmark.cli.bandit_inputs import read_arguments
 lazy from bellmark.cli.outputs import Destination
-lazy from bellmark.show.bandits import bandit_summary, bandit_table, context_table
+lazy from bellmark.show.bandits import CONTEXTS, bandit_summary, bandit_table, context_table
 
 
 def bandit(
@@ -58,8 +58,8 @@ def bandit(
             progress=show and (lambda share: show(f"{share:.0%}")),
         )
     lines = [*bandit_summary(outcome), "", *bandit_table(outcome)]
-    if isinstance(outcome, bm.bandits.Comparison):
-        lines += context_table(outcome, all_rows)
+    if isinstance(outcome, bm.bandits.Comparison) and (pulled := context_table(outcome, all_rows)):
+        lines += ["", f"{CONTEXTS}:", *pulled]
     if output is None and style == options.Style.table:
         say(lines)
     elif summary and isinstance(outcome, bm.bandits.Comparison):

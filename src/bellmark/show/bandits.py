@@ -1,13 +1,12 @@
 """Simulations of bandits as lines of text."""
 
 import math
-from collections.abc import Iterator
 
 from bellmark.bandits.results import Comparison, Interval, Result, Study
 from bellmark.bandits.strategy import CONFIDENCE
-from bellmark.show.results import _shown, _with_gap
-from bellmark.show.text import aligned, count, label
+from bellmark.show.text import Summary, Table, count, label, shown_rows
 
+CONTEXTS = "The arm that was pulled most in each context"
 _TITLES = ["reward", "total regret", "best arm"]
 _LAST_TITLES = ["last tenth: reward", "best arm"]
 
@@ -18,7 +17,7 @@ def results_of(outcome: Comparison | Study) -> list[Result]:
     return list(outcome.values())
 
 
-def bandit_summary(outcome: Comparison | Study) -> Iterator[str]:
+def bandit_summary(outcome: Comparison | Study) -> Summary:
     first = results_of(outcome)[0]
     if isinstance(outcome, Study):
         named = {
@@ -28,14 +27,14 @@ def bandit_summary(outcome: Comparison | Study) -> Iterator[str]:
         named = {str(name): result for name, result in outcome.items()}
     winner = min(named, key=lambda name: named[name].overall("total_regret").mean)
     regret = _figure(named[winner].overall("total_regret"))
-    yield f"Least total regret: {regret}, by {label(winner)}"
     runs = f"{first.runs:,} of {count(first.steps, 'step')}, seed {first.seed}"
-    facts = [("  Problem", repr(first.problem)), ("  Runs", runs)]
-    facts += [("  Intervals", f"{CONFIDENCE:.0%}, of the mean over the runs")] * (first.runs > 1)
-    yield from aligned(facts, left=2)
+    facts = {"Problem": repr(first.problem), "Runs": runs}
+    if first.runs > 1:
+        facts["Intervals"] = f"{CONFIDENCE:.0%}, of the mean over the runs"
+    return Summary(f"Least total regret: {regret}, by {label(winner)}", facts)
 
 
-def bandit_table(outcome: Comparison | Study) -> Iterator[str]:
+def bandit_table(outcome: Comparison | Study) -> Table:
     if isinstance(outcome, Study):
         rows = [["strategy", "value", *_TITLES, ""]] + [
             [label(name), f"{value:g}", *_overall(result), "best" * (value == outcome.best[name])]
@@ -48,21 +47,20 @@ def bandit_table(outcome: Comparison | Study) -> Iterator[str]:
             last = slice(-math.ceil(result.steps / 10), None)
             ending = f"{result.reward[last].mean():.4g}", f"{result.best[last].mean():.1%}"
             rows.append([label(name), *_overall(result), *ending])
-    yield from aligned(rows, left=1)
+    return Table(rows[0], rows[1:], 1)
 
 
-def context_table(outcome: Comparison, every_row: bool) -> Iterator[str]:
-    """Nothing, unless the problem has discrete contexts."""
+def context_table(outcome: Comparison, every_row: bool) -> Table | None:
+    """None, unless the problem has discrete contexts."""
     problem = results_of(outcome)[0].problem
     if not (contexts := problem.contexts):
-        return
-    rows, best = [["context", "best arm", *map(label, outcome)]], problem.table.argmax(axis=1)
-    for at in _shown(len(contexts), every_row):
+        return None
+    rows, best = [], problem.table.argmax(axis=1)
+    for at in shown_rows(len(contexts), every_row):
         pulls = [result.pulls[at] for result in outcome.values()]
         cells = [f"{p.argmax()} ({p.max() / p.sum():.0%})" if p.any() else "" for p in pulls]
         rows.append([label(contexts[at]), str(best[at]), *cells])
-    yield from ["", "The arm that was pulled most in each context:"]
-    yield from _with_gap(list(aligned(rows, left=1)), len(contexts))
+    return Table(["context", "best arm", *map(label, outcome)], rows, 1, len(contexts))
 
 
 def _overall(result: Result) -> list[str]:

@@ -76,8 +76,10 @@ def _agree(counts: Floats) -> bool:
     return bool(np.all(counts == counts[0]))
 
 
-def draw_band(axes: Axes, at: Floats, curve: Band, number: int) -> Line2D:
-    colour, is_infinite = f"C{number}", curve.infinite > 0
+def draw_band(
+    axes: Axes, at: Floats, curve: Band, number: int, colour: str | None = None
+) -> Line2D:
+    colour, is_infinite = colour or f"C{number}", curve.infinite > 0
     mean, lower, upper = (np.where(is_infinite, np.nan, part) for part in curve[:3])
     (line,) = axes.plot(at, mean, color=colour, marker="." if len(at) <= MOST_MARKERS else "")
     axes.fill_between(at, lower, upper, color=colour, alpha=0.2, linewidth=0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from bellmark.model.criteria import Average, Discounted, Horizon, Reach
 from bellmark.planning.explanation import Explanation
-from bellmark.show.results import MOST_ROWS, action_cell
-from bellmark.show.text import aligned, label
+from bellmark.show.results import action_cell
+from bellmark.show.text import MOST_ROWS, aligned, label
 
 # Each range takes an evaluation of every step, so all are given only for a small model.
 MOST_RANGE_STEPS = 2_000

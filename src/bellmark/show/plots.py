@@ -1,5 +1,6 @@
 """`plot`: a result as a Matplotlib figure. It needs no display."""
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,15 @@ Runs = Run | Sequence[Run] | Mapping[str, Run]
 type Bandits = bandits.Agent | bandits.Result | bandits.Comparison | bandits.Study
 
 
+class _ShownFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
 def plot(
     result: Runs | Sweep | Evaluation | Policy | Bandits | Judged, path: PathLike | None = None
 ) -> Figure:
@@ -39,7 +49,7 @@ def plot(
     if path is not None:
         require_writable(path, PLOT_FORMATS)
     with mpl.rc_context(_PLAIN_TEXT):
-        figure = Figure(layout="constrained")
+        figure = _ShownFigure(layout="constrained")
         if isinstance(result, Evaluation | Policy):
             draw_states(figure, result)
         elif isinstance(result, Sweep):

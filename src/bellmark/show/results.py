@@ -1,7 +1,7 @@
 """Models and results as lines of text: the answer first, then the states."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,11 +9,8 @@ from bellmark.model.criteria import Average, Criterion, Horizon, Reach, Total
 from bellmark.model.mdp import MDP
 from bellmark.planning.monitor import Iteration
 from bellmark.planning.solution import Evaluation, Solution
-from bellmark.show.text import aligned, bounds, count, estimate, label
+from bellmark.show.text import Summary, Table, bounds, count, estimate, label, shown_rows
 
-# A longer table is cut to its two ends.
-MOST_ROWS = 40
-END_ROWS = 10
 MOST_NAMES = 8
 MOST_ACTIONS = 3
 ANSWER_DIGITS = 10
@@ -31,7 +28,7 @@ def describe_size(states: int, pairs: int, transitions: int) -> str:
     )
 
 
-def summary(result: Evaluation) -> Iterator[str]:
+def summary(result: Evaluation) -> Summary:
     mdp = result.mdp
     facts = {
         "From": _start(mdp),
@@ -39,20 +36,53 @@ def summary(result: Evaluation) -> Iterator[str]:
         "Model": describe_model(mdp),
         "Method": f"{result.method}, {count(result.iterations, 'iteration')}",
     }
-    if len(terminal := np.flatnonzero(mdp.terminal)):
-        names = [label(mdp.states[position]) for position in terminal[:MOST_NAMES]]
-        facts["Terminal"] = describe_terminal(names, len(terminal))
+    facts |= _terminal(mdp)
     if len(infinite := np.flatnonzero(np.isinf(result.values))):
         names = [label(mdp.states[position]) for position in infinite[:MOST_NAMES]]
         facts["Infinite"] = f"{_some(names, len(infinite))} ({_why_infinite(result.criterion)})"
     if isinstance(result.criterion, Horizon):
         facts["Policy"] = "changes with the step" if varies(result) else "the same at every step"
-    yield from answer_lines(result, result.start_value, result.start_bounds, facts)
+    return answer_with(result, result.start_value, result.start_bounds, facts)
 
 
-def answer_lines(
+def model_summary(mdp: MDP) -> Summary:
+    paid = "costs" if mdp.minimize else "rewards"
+    named = [mdp.reward_name] if mdp.reward_name else mdp.reward_names
+    facts = {
+        "Actions": _first(mdp.action_names),
+        "Pays": f"{paid} ({_first(named)})" if named else paid,
+        "From": _start(mdp),
+    }
+    if mdp.labels:
+        facts["Labels"] = _first([*mdp.labels])
+    return Summary(describe_model(mdp), facts | _terminal(mdp))
+
+
+def pair_table(mdp: MDP) -> Table:
+    rows, first_outcome = [], mdp.rows.first_outcome
+    for pair in shown_rows(mdp.pair_count, False):
+        state = mdp.states[np.searchsorted(mdp.rows.first_pair, np.uint32(pair), "right") - 1]
+        outcomes = slice(first_outcome[pair], first_outcome[pair + 1])
+        chances, next_states = mdp.rows.probability[outcomes], mdp.next_state[outcomes]
+        likeliest = np.argsort(-chances, kind="stable")[:MOST_ACTIONS]
+        shares = [_share(mdp.states[next_states[at]], chances[at]) for at in likeliest]
+        names = label(state), label(mdp.action_of(pair)), _some(shares, len(chances))
+        rows.append([*names, f"{mdp.pair_reward[pair]:.6g}"])
+    titles = ["state", "action", "next state", f"expected {'cost' if mdp.minimize else 'reward'}"]
+    # Until one of several rewards is chosen, there is none to show.
+    width = 3 if mdp.rewards and mdp.reward_name is None else 4
+    return Table(titles[:width], [row[:width] for row in rows], 3, mdp.pair_count)
+
+
+def _terminal(mdp: MDP) -> dict[str, str]:
+    terminal = np.flatnonzero(mdp.terminal)
+    names = [label(mdp.states[position]) for position in terminal[:MOST_NAMES]]
+    return {"Terminal": describe_terminal(names, len(terminal))} if names else {}
+
+
+def answer_with(
     result: Evaluation, start_value: float, start_bounds: tuple[float, float], facts: dict[str, str]
-) -> Iterator[str]:
+) -> Summary:
     best = "Least" if result.minimize else "Greatest"
     whose = best if isinstance(result, Solution) else "The policy's"
     lower, upper = bounds(*start_bounds, ANSWER_DIGITS)
@@ -60,9 +90,7 @@ def answer_lines(
     proven = f"exactly {lower}" if lower == upper else f"between {lower} and {upper}"
     if math.isnan(start_value):
         value, proven = "undefined", "inf from some states and -inf from others; choose a --start"
-    yield f"{whose} {_quantity(result)}: {value}"
-    facts = {"Proven": proven, **facts}
-    yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+    return Summary(f"{whose} {_quantity(result)}: {value}", {"Proven": proven, **facts})
 
 
 def describe_terminal(first_names: list[str], total: int) -> str:
@@ -87,36 +115,24 @@ def varies(result: Evaluation) -> bool:
     return any(not np.array_equal(step.weights, policy.weights) for step in later)
 
 
-def state_table(results: Sequence[Evaluation], every_row: bool) -> Iterator[str]:
+def state_table(results: Sequence[Evaluation], every_row: bool) -> Table:
     """A row for each state of each result. Several results are the steps of a horizon."""
     first, size = results[0], len(results[0].mdp.states)
     titles = ["state", "action", first.measure, "lower", "upper"]
     titles += ["bias"] * isinstance(first.criterion, Average)
     titles += ["gap"] * isinstance(first, Solution) + ["step"] * (len(results) > 1)
-    shown = _shown(len(results) * size, every_row)
+    shown = shown_rows(len(results) * size, every_row)
     rows = [_row(results[row // size], row % size, len(results) > 1) for row in shown]
-    yield from _with_gap(list(aligned([titles, *rows], left=2)), len(results) * size)
+    return Table(titles, rows, 2, len(results) * size)
 
 
-def trace_table(trace: Sequence[Iteration], every_row: bool) -> Iterator[str]:
+def trace_table(trace: Sequence[Iteration], every_row: bool) -> Table:
     titles = ["iteration", "step", "seconds", "half width", "changed"]
     rows = [
         [str(it.number), it.step, f"{it.seconds:.4f}", f"{it.half_width:.2e}", str(it.changed)]
-        for it in map(trace.__getitem__, _shown(len(trace), every_row))
+        for it in map(trace.__getitem__, shown_rows(len(trace), every_row))
     ]
-    yield from _with_gap(list(aligned([titles, *rows], left=2)), len(trace))
-
-
-def _shown(rows: int, every_row: bool) -> Sequence[int]:
-    if every_row or rows <= MOST_ROWS:
-        return range(rows)
-    return [*range(END_ROWS), *range(rows - END_ROWS, rows)]
-
-
-def _with_gap(lines: list[str], rows: int) -> list[str]:
-    if hidden := rows + 1 - len(lines):
-        lines.insert(1 + END_ROWS, f"... {hidden:,} more rows; --all shows them")
-    return lines
+    return Table(titles, rows, 2, len(trace))
 
 
 def _row(result: Evaluation, position: int, with_step: bool) -> list[str]:
@@ -147,13 +163,21 @@ def action_cell(result: Evaluation, position: int) -> str:
 def _actions(result: Evaluation, state: object) -> str:
     if not result.policy.is_deterministic:
         chances = sorted(result.policy[state].items(), key=lambda item: -item[1])
-        shares = [f"{label(action)} ({100 * p:.3g}%)" for action, p in chances[:MOST_ACTIONS]]
+        shares = [_share(*each) for each in chances[:MOST_ACTIONS]]
         return _some(shares, len(chances))
     chosen = result.policy[state]
     tied = result.best_actions(state) if isinstance(result, Solution) else []
     if others := [label(action) for action in tied if action != chosen]:
         return f"{label(chosen)} (or {_some(others[:MOST_ACTIONS], len(others))})"
     return label(chosen)
+
+
+def _share(name: object, chance: float) -> str:
+    return f"{label(name)} ({100 * chance:.3g}%)"
+
+
+def _first(names: Sequence[object]) -> str:
+    return _some([label(name) for name in names[:MOST_NAMES]], len(names))
 
 
 def _some(shown: list[str], total: int) -> str:
@@ -179,9 +203,7 @@ def _why_infinite(criterion: Criterion) -> str:
 
 
 def _goal(goal: object) -> str:
-    if not isinstance(goal, list):
-        return label(goal)
-    return _some([label(state) for state in goal[:MOST_NAMES]], len(goal))
+    return _first(goal) if isinstance(goal, list) else label(goal)
 
 
 def _criterion(criterion: Criterion) -> str:

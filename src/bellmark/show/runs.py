@@ -1,7 +1,6 @@
 """A learning run as lines of text: the answer first, then the checkpoints."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from bellmark.learning.episodes import EPISODES, STEPS
 from bellmark.learning.intervals import CONFIDENCE, Band, band
 from bellmark.learning.ppo import DIAGNOSTICS
 from bellmark.learning.run import Run
-from bellmark.show.results import _criterion, _quantity, _shown, _with_gap, describe_model
-from bellmark.show.text import aligned, count, estimate
+from bellmark.show.results import _criterion, _quantity, describe_model
+from bellmark.show.text import Summary, Table, count, estimate, shown_rows
 
 _HOLDERS = {"Features": ", on features", "Tiles": ", on tiles", "Network": ", on a network"}
 GRADE_TITLES = {"gap": "Gap to the optimum", "error": "Error of the predictions"}
@@ -25,15 +24,15 @@ def return_name(run: Run) -> str:
     return "cost" if run.minimize else "return"
 
 
-def run_summary(run: Run) -> Iterator[str]:
+def run_summary(run: Run) -> Summary:
     name, grades = grades_of(run)
     if grades.size:
-        yield f"{GRADE_TITLES[name]}: {_answer(band(_last(grades, run), least=0))}"
+        answer = f"{GRADE_TITLES[name]}: {_answer(band(_last(grades, run), least=0))}"
     elif run.setting.is_average:
-        yield f"Estimated gain: {_answer(band(_last(run.figures['gain'], run)))}"
+        answer = f"Estimated gain: {_answer(band(_last(run.figures['gain'], run)))}"
     else:
         title = f"Mean {return_name(run)} of the last episodes, exploring included"
-        yield f"{title}: {_answer(band(_last(run.returns, run)))}"
+        answer = f"{title}: {_answer(band(_last(run.returns, run)))}"
     facts = {}
     if exact := run.exact:
         value = estimate(exact.start_value, *exact.start_bounds, 6)
@@ -47,7 +46,7 @@ def run_summary(run: Run) -> Iterator[str]:
         "Criterion": _criterion(run.criterion),
         "Model": describe_model(run.mdp) if run.mdp else "none, so nothing is graded",
     }
-    yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+    return Summary(answer, facts)
 
 
 def _last(figures: Floats, run: Run) -> Floats:
@@ -67,7 +66,7 @@ def _answer(last: Band) -> str:
     return f"{mean:.4g} ({CONFIDENCE:.0%} interval {lower:.4g} to {upper:.4g}, {finite:,} runs)"
 
 
-def checkpoint_table(run: Run, every_row: bool) -> Iterator[str]:
+def checkpoint_table(run: Run, every_row: bool) -> Table:
     """Means over the runs."""
     columns = {
         "step": _cells(band(run.steps).mean, ",.0f"),
@@ -91,8 +90,7 @@ def checkpoint_table(run: Run, every_row: bool) -> Iterator[str]:
             shown_mean = np.where(spread.infinite, np.inf, spread.mean)
             columns[extra.replace("_", " ")] = _cells(shown_mean, ".3g")
     rows = list(zip(*columns.values(), strict=True))
-    shown = [list(columns), *map(rows.__getitem__, _shown(len(rows), every_row))]
-    yield from _with_gap(list(aligned(shown, left=0)), len(rows))
+    return Table([*columns], [rows[at] for at in shown_rows(len(rows), every_row)], 0, len(rows))
 
 
 def _cells(numbers: Floats, form: str = ".5g") -> list[str]:

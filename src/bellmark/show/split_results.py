@@ -8,14 +8,12 @@ from bellmark.show.results import (
     MOST_NAMES,
     _criterion,
     _row,
-    _shown,
-    _with_gap,
-    answer_lines,
+    answer_with,
     describe_size,
     describe_start,
     describe_terminal,
 )
-from bellmark.show.text import aligned, count, label
+from bellmark.show.text import Table, count, label, shown_rows
 
 
 def summary(solution: SplitSolution) -> list[str]:
@@ -39,14 +37,14 @@ def summary(solution: SplitSolution) -> list[str]:
     }
     if (terminal := first_names(local.mdp.terminal))[1]:
         facts["Terminal"] = describe_terminal(*terminal)
-    return list(answer_lines(local, solution.start_value, solution.start_bounds, facts))
+    return list(answer_with(local, solution.start_value, solution.start_bounds, facts))
 
 
 def state_table(solution: SplitSolution, every_row: bool) -> list[str]:
     model, owned = solution.model, solution.model.owned
-    shown = owned if every_row else _shown(model.state_count, every_row)
+    shown = owned if every_row else shown_rows(model.state_count, every_row)
     positions = [state - owned.start for state in shown if state in owned]
     own = [[label(model.states[at]), *_row(solution.local, at, False)[1:]] for at in positions]
     rows = [row for some in model.team.ranks.collect(own) for row in some]
     titles = ["state", "action", solution.local.measure, "lower", "upper", "gap"]
-    return _with_gap(list(aligned([titles, *rows], left=2)), model.state_count) if rows else []
+    return list(Table(titles, rows, 2, model.state_count)) if rows else []

@@ -11,8 +11,8 @@ from bellmark.arrays import Floats, Integers, owners
 from bellmark.model.policy import Policy
 from bellmark.planning.solution import Evaluation
 from bellmark.show.grids import cells_of, has_moves
-from bellmark.show.results import MOST_ROWS, action_cell, summary
-from bellmark.show.text import label
+from bellmark.show.results import action_cell, summary
+from bellmark.show.text import MOST_ROWS, label
 from bellmark.worlds.grid import MOVES
 
 # With more cells to a side than these, numbers cannot be read, nor arrows seen.
@@ -31,7 +31,7 @@ def draw_states(figure: Figure, result: Evaluation | Policy) -> None:
         _draw_cells(figure, axes, cells, np.zeros(len(cells)), None)
         _draw_arrows(axes, cells, result, 0)
         return
-    axes.set_title(next(summary(result)))
+    axes.set_title(summary(result).answer)
     if cells is not None:
         _draw_cells(figure, axes, cells, result.values, result.measure)
         if is_map:

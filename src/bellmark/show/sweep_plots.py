@@ -15,6 +15,7 @@ from bellmark.show.text import label
 # More curves than there are colours could not be told apart.
 MOST_CURVES = 10
 MOST_ROWS = 60
+_SHAPES, _LINES = "osDvPX*<>hp", ("-", "--", "-.")
 
 
 def draw_sweep(figure: Figure, sweep: Sweep) -> None:
@@ -29,7 +30,7 @@ def draw_sweep(figure: Figure, sweep: Sweep) -> None:
     if has_curves:
         _draw_curves(panels[0], sweep)
     if studied:
-        _draw_study(panels[-1], sweep, studied)
+        _draw_study(panels[-1], sweep, studied, has_curves)
     else:
         _draw_ranks(panels[-1], sweep)
     for axes in panels:
@@ -56,7 +57,8 @@ def _draw_curves(axes: Axes, sweep: Sweep) -> None:
     axes.legend(lines, [label(each.title) for each in sweep.variants], fontsize=8)
 
 
-def _draw_study(axes: Axes, sweep: Sweep, setting: str) -> None:
+def _draw_study(axes: Axes, sweep: Sweep, setting: str, has_curves: bool) -> None:
+    """Under curves, each point has its curve's colour, and shapes tell the contenders apart."""
     finals, least = sweep.by_run(), 0 if sweep.figure in LOSSES else -np.inf
     values, names = (
         np.array([[each.settings[setting] for each in sweep.variants]], float)[0],
@@ -65,7 +67,13 @@ def _draw_study(axes: Axes, sweep: Sweep, setting: str) -> None:
     lines = {}
     for number, name in enumerate(dict.fromkeys(names)):
         own = sorted((at for at, each in enumerate(names) if each == name), key=values.__getitem__)
-        lines[label(name)] = draw_band(axes, values[own], band(finals[own].T, least), number)
+        ends, shape = band(finals[own].T, least), _SHAPES[number % len(_SHAPES)]
+        line = draw_band(axes, values[own], ends, number, "grey" if has_curves else None)
+        line.set(marker=shape, linestyle=_LINES[number % len(_LINES)])
+        lines[label(name)] = line
+        if has_curves:
+            colours = [f"C{at}" for at in own]
+            axes.scatter(values[own], line.get_ydata(), 60, colours, marker=shape, zorder=3)
     if 0 < 20 * values.min() < values.max():
         axes.set_xscale("log")
     axes.set(xlabel=setting, ylabel=f"Last {figure_title(sweep)}")

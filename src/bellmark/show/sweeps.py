@@ -1,13 +1,12 @@
 """A sweep as lines of text."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from bellmark.experiments.sweep import Sweep
 from bellmark.learning.intervals import CONFIDENCE
 from bellmark.model.mdp import MDP
 from bellmark.show.results import _criterion, _quantity, describe_model
-from bellmark.show.text import aligned, count, estimate
+from bellmark.show.text import Summary, Table, count, estimate, shown_rows
 
 TITLES = {
     "gain": "estimated gain",
@@ -32,19 +31,19 @@ def _mean(row: dict[str, Any]) -> str:
     return "" if row["mean"] is None else f"{row['mean']:.4g}"
 
 
-def sweep_summary(sweep: Sweep) -> Iterator[str]:
+def sweep_summary(sweep: Sweep) -> Summary:
     rows, is_loss, course = sweep.summary().to_dicts(), sweep.is_loss(sweep.figure), sweep.course
     means = {at: row["mean"] for at, row in enumerate(rows) if row["mean"] is not None}
     if means:
         best = (min if is_loss else max)(means.values())
         leaders = [at for at, mean in means.items() if mean == best]
-        yield (
+        answer = (
             f"{'Least' if is_loss else 'Greatest'} {figure_title(sweep)}: {best:.4g}, by "
             + sweep.variants[leaders[0]].title
             + f" and {len(leaders) - 1:,} more" * (len(leaders) > 1)
         )
     else:
-        yield "No episode ended at the last checkpoint, so there is no return to compare."
+        answer = "No episode ended at the last checkpoint, so there is no return to compare."
     facts = {}
     if exact := sweep.exact:
         value = estimate(exact.start_value, *exact.start_bounds, 6)
@@ -62,15 +61,15 @@ def sweep_summary(sweep: Sweep) -> Iterator[str]:
     if sweep.diverged.any():
         facts["Diverged"] = count(int(sweep.diverged.sum()), "run")
     facts["Intervals"] = f"{CONFIDENCE:.0%}; differences are from the first row, seed by seed"
-    yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
+    return Summary(answer, facts)
 
 
-def sweep_table(sweep: Sweep) -> Iterator[str]:
-    lines = [["variant", sweep.figure.replace("_", " "), "interval", "difference", "interval", ""]]
-    changes = [None, *sweep.differences().to_dicts()]
+def sweep_table(sweep: Sweep, every_row: bool = True) -> Table:
+    titles = ["variant", sweep.figure.replace("_", " "), "interval", "difference", "interval", ""]
+    rows, changes = [], [None, *sweep.differences().to_dicts()]
     for variant, own, change in zip(
         sweep.variants, sweep.summary().to_dicts(), changes, strict=True
     ):
         beside = [_mean(change), _interval(change), change["verdict"]] if change else [""] * 3
-        lines.append([variant.title, _mean(own), _interval(own), *beside])
-    yield from aligned(lines, left=1)
+        rows.append([variant.title, _mean(own), _interval(own), *beside])
+    return Table(titles, [rows[at] for at in shown_rows(len(rows), every_row)], 1, len(rows))

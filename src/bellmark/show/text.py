@@ -3,12 +3,57 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from rich.cells import cell_len
 
-# Control codes, and the marks that reorder a line or break it.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# A longer table is cut to its two ends.
+MOST_ROWS = 40
+END_ROWS = 10
+# Control codes, the marks that reorder a line or break it, and what is no character.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An answer, and the facts behind it. To iterate gives its lines."""
+
+    answer: str
+    facts: dict[str, str]
+
+    def __iter__(self) -> Iterator[str]:
+        yield self.answer
+        yield from aligned([(f"  {title}", fact) for title, fact in self.facts.items()], left=2)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their titles, of which the first `left` are names. To iterate gives its lines."""
+
+    titles: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    left: int
+    # Where `rows` are those of `shown_rows`, the number of all.
+    total: int = 0
+
+    @property
+    def hidden(self) -> int:
+        return max(self.total - len(self.rows), 0)
+
+    def __iter__(self) -> Iterator[str]:
+        lines = list(aligned([self.titles, *self.rows], self.left))
+        if self.hidden:
+            lines.insert(1 + END_ROWS, f"... {self.hidden:,} more rows; --all shows them")
+        return iter(lines)
+
+
+def shown_rows(rows: int, every_row: bool) -> Sequence[int]:
+    if every_row or rows <= MOST_ROWS:
+        return range(rows)
+    return [*range(END_ROWS), *range(rows - END_ROWS, rows)]
 
 
 def printable(text: str) -> str:

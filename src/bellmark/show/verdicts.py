@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from bellmark.offline.comparison import CANNOT_TELL, Comparison
 from bellmark.offline.estimation import Estimate
 from bellmark.offline.improvement import Improvement
-from bellmark.show.text import aligned, bounds, count, label
+from bellmark.show.text import Summary, Table, bounds, count, label
 
 MOST_STATES = 20
 _WIDTH = 100
@@ -27,27 +27,44 @@ def headline(result: Comparison) -> str:
     return f"{result.verdict.capitalize()}: {new} is {result.verdict} than {old}"
 
 
-def comparison_lines(result: Comparison) -> Iterator[str]:
+def estimate_summary(result: Estimate) -> Summary:
+    value, lower, upper = _figures(result.value, result.lower, result.upper)
+    paid = "Cost" if result.minimize else "Value"
+    answer = f"{paid} of {label(result.name)}: {value} ({interval_name(result)} {lower} to {upper})"
+    return Summary(answer, _grounds(result))
+
+
+def _grounds(result: Estimate) -> dict[str, str]:
+    method = result.method.replace("_", " ")
+    return {"Log": count(result.episodes, unit_of(result)), "Method": method}
+
+
+def comparison_summary(result: Comparison) -> Summary:
     target = result.target
     value, lower, upper = _figures(result.difference, result.lower, result.upper)
-    facts = {
-        "Difference": f"{value} ({interval_name(target)} {lower} to {upper})",
-        "Log": count(target.episodes, unit_of(target)),
-        "Method": target.method.replace("_", " "),
-    }
+    facts = {"Difference": f"{value} ({interval_name(target)} {lower} to {upper})"}
+    facts |= _grounds(target)
     if result.verdict == CANNOT_TELL:
         facts["More data"] = _more_data(result)
-    yield headline(result)
-    yield from aligned([(f"  {title}", fact) for title, fact in facts.items()], left=2)
-    yield ""
-    paid = "cost" if target.minimize else "value"
+    return Summary(headline(result), facts)
+
+
+def estimate_table(*results: Estimate) -> Table:
+    paid = "cost" if results[0].minimize else "value"
     titles = "policy", paid, "lower", "upper", "effective samples", "largest weight", "uncovered"
-    yield from aligned([titles, _row(target), _row(result.baseline)], left=1)
-    remarks = [f"Note: {text}" for text in result.notes]
-    remarks += [f"Assumed: {text}" for text in result.assumptions]
-    for at, remark in enumerate(remarks):
+    return Table(titles, list(map(_row, results)), 1)
+
+
+def remarks(result: Estimate | Comparison) -> list[str]:
+    noted = [f"Note: {label(text)}" for text in result.notes]
+    return noted + [f"Assumed: {label(text)}" for text in result.assumptions]
+
+
+def comparison_lines(result: Comparison) -> Iterator[str]:
+    yield from [*comparison_summary(result), "", *estimate_table(result.target, result.baseline)]
+    for at, remark in enumerate(remarks(result)):
         yield from [""] * (at == 0)
-        yield from textwrap.wrap(label(remark), _WIDTH, subsequent_indent="  ")
+        yield from textwrap.wrap(remark, _WIDTH, subsequent_indent="  ")
 
 
 def unit_of(result: Estimate) -> str:
@@ -84,24 +101,30 @@ def _figures(value: float | None, lower: float, upper: float) -> tuple[str, str,
     return shown, *bounds(lower, upper, digits)
 
 
-def improvement_lines(result: Improvement, every_row: bool) -> Iterator[str]:
-    if result.comparison is not None:
-        yield from comparison_lines(result.comparison)
-        yield ""
+def describe_fit(result: Improvement) -> str:
     unit = "episode" if result.is_sequential else "decision"
     judged = "not judged" if result.comparison is None else "judged above on the others"
-    yield (
+    return (
         f"Fitted to {count(result.fitted_episodes, unit)}, and {judged}. It changes "
         f"{len(result.changed):,} of {count(len(result.model.states), 'state')}."
     )
-    if not result.changed:
-        return
-    rows = [("state", "likeliest action", "probability")]
+
+
+def change_table(result: Improvement, every_row: bool) -> Table:
+    rows = []
     for state in result.changed[: None if every_row else MOST_STATES]:
         action = result.policy.act(state)
         chance = result.policy.probabilities(state)[action]
         rows.append(("any" if state is None else label(state), label(action), f"{chance:.3g}"))
-    yield ""
-    yield from aligned(rows, left=2)
-    if rest := len(result.changed) + 1 - len(rows):
+    return Table(("state", "likeliest action", "probability"), rows, 2)
+
+
+def improvement_lines(result: Improvement, every_row: bool) -> Iterator[str]:
+    if result.comparison is not None:
+        yield from [*comparison_lines(result.comparison), ""]
+    yield describe_fit(result)
+    changes = change_table(result, every_row)
+    if changes.rows:
+        yield from ["", *changes]
+    if rest := len(result.changed) - len(changes.rows):
         yield f"... and {rest:,} more. Add --all to see them."
