@@ -10,6 +10,7 @@ from bellmark.cli.learn import _count
 from bellmark.cli.session import announce_compiling, progress, say
 lazy from bellmark.cli.bandit_inputs import read_arguments
 lazy from bellmark.cli.outputs import Destination
+lazy from bellmark.cli.reports import Report
 lazy from bellmark.show.bandits import CONTEXTS, bandit_summary, bandit_table, context_table
 
 
@@ -25,6 +26,7 @@ def bandit(
         bool, Option("--summary", help="Write a row for each strategy, not for each of its steps.")
     ] = False,
     plot: options.Plot = None,
+    report: options.Report = None,
     all_rows: options.AllRows = False,
     style: options.Format = options.Style.table,
     output: options.Output = None,
@@ -46,6 +48,7 @@ def bandit(
     """
     destination = Destination(style, output, all_rows, None, plot)
     destination.require_possible()
+    page = Report(report)
     problem, strategies, is_study = read_arguments(words or [])
     announce_compiling()
     with progress("Simulating") as show:
@@ -60,10 +63,11 @@ def bandit(
     lines = [*bandit_summary(outcome), "", *bandit_table(outcome)]
     if isinstance(outcome, bm.bandits.Comparison) and (pulled := context_table(outcome, all_rows)):
         lines += ["", f"{CONTEXTS}:", *pulled]
-    if output is None and style == options.Style.table:
-        say(lines)
-    elif summary and isinstance(outcome, bm.bandits.Comparison):
-        destination.export_with(outcome.summary(), lines)
-    else:
-        destination.export_with(outcome.to_frame(), lines)
-    destination.draw(outcome)
+    with page.following(outcome):
+        if output is None and style == options.Style.table:
+            say(lines)
+        elif summary and isinstance(outcome, bm.bandits.Comparison):
+            destination.export_with(outcome.summary(), lines)
+        else:
+            destination.export_with(outcome.to_frame(), lines)
+        destination.draw(outcome)

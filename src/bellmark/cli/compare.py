@@ -10,6 +10,7 @@ from bellmark.cli import options
 from bellmark.cli.session import announce_compiling, progress, say
 lazy from bellmark.cli.experiment_file import read_experiment
 lazy from bellmark.cli.outputs import Destination
+lazy from bellmark.cli.reports import Report
 lazy from bellmark.experiments.compare import sweep
 lazy from bellmark.experiments.executors import dask_client
 lazy from bellmark.show.sweeps import sweep_summary, sweep_table
@@ -27,25 +28,29 @@ def compare(
         bool, Option("--summary", help="Write a row for each variant, not each run and checkpoint.")
     ] = False,
     plot: options.Plot = None,
+    report: options.Report = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
     """Run learners or bandit strategies over a grid of settings and many seeds."""
     destination = Destination(style, output, False, None, plot)
     destination.require_possible(file)
+    page = Report(report, file)
     announce_compiling()
     plan = read_experiment(file)
     destination.require_possible(*plan.inputs)
+    page.add_inputs(*plan.inputs)
     with (
         dask_client(scheduler) if scheduler else contextlib.nullcontext() as client,
         progress("Comparing") as show,
     ):
-        report = None if show is None else lambda share: show(f"{share:.0%}")
-        where = client, results or plan.results, plan.version, report
+        watch = None if show is None else lambda share: show(f"{share:.0%}")
+        where = client, results or plan.results, plan.version, watch
         found = sweep(plan.world, plan.variants, plan.course, plan.runs, *where)
     lines = [*sweep_summary(found), "", *sweep_table(found)]
-    if output is None and style == options.Style.table:
-        say(lines)
-    else:
-        destination.export_with(found.summary() if summary else found.to_frame(), lines)
-    destination.draw(found)
+    with page.following(found):
+        if output is None and style == options.Style.table:
+            say(lines)
+        else:
+            destination.export_with(found.summary() if summary else found.to_frame(), lines)
+        destination.draw(found)

@@ -9,6 +9,7 @@ from bellmark.cli import options
 from bellmark.cli.options import UNIFORM
 lazy from bellmark.cli import inputs, outputs
 lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.cli.reports import Report
 lazy from bellmark.planning.tolerance import tolerance_from
 
 
@@ -42,6 +43,7 @@ def evaluate(
     all_rows: options.AllRows = False,
     arrows: options.Arrows = False,
     plot: options.Plot = None,
+    report: options.Report = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
@@ -56,6 +58,7 @@ def evaluate(
     tolerance_from(atol, rtol)
     destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
     destination.require_possible(model, given, start, final)
+    page = Report(report, model, given, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
     destination.require_fit(mdp)
@@ -68,4 +71,5 @@ def evaluate(
         evaluation = bm.evaluate(
             mdp, rule, criterion, atol=atol, rtol=rtol, minimize=minimize, progress=progress
         )
-    destination.send(evaluation)
+    with page.following(evaluation):
+        destination.send(evaluation)

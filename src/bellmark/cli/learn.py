@@ -12,6 +12,7 @@ lazy from bellmark.cli.learners import approximator_from, learner_from, option
 lazy from bellmark.cli.learning_inputs import criterion_for, load_features, load_policy, load_world
 lazy from bellmark.cli.learning_outputs import RunDestination, learning
 lazy from bellmark.cli.outputs import Destination
+lazy from bellmark.cli.reports import Report
 
 DEFAULT_STEPS = 100_000
 
@@ -107,6 +108,7 @@ def learn(
     save: Annotated[Path | None, _file("Save the run as an .npz.")] = None,
     write_policy: Annotated[Path | None, _file("Write the first run's policy as a table.")] = None,
     plot: options.Plot = None,
+    report: options.Report = None,
     all_rows: options.AllRows = False,
     style: options.Format = options.Style.table,
     output: options.Output = None,
@@ -134,6 +136,7 @@ def learn(
     table = Destination(style, output, all_rows, None, plot)
     destination = RunDestination(table, save, write_policy)
     destination.require_possible(resume, model, start, policy, behaviour, features)
+    page = Report(report, model, resume, start, policy, behaviour, features)
 
     if resume is not None:
         if fixed := [
@@ -170,7 +173,8 @@ def learn(
         with learning() as progress:
             course |= {"checkpoints": checkpoints, "progress": progress}
             run = bm.learn(world, method, criterion, **budget, **course)
-    destination.send(run)
+    with page.following(run):
+        destination.send(run)
     if run.interrupted:
         raise Exit(128 + signal.SIGINT)
 

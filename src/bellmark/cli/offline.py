@@ -11,6 +11,7 @@ from bellmark.cli import options
 from bellmark.cli.session import announce_compiling, note, progress, say
 lazy from bellmark.cli import inputs, outputs
 lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.cli.reports import Report
 lazy from bellmark.formats.files import TABLE_FORMATS
 lazy from bellmark.formats.tables import write_table
 lazy from bellmark.show.verdicts import comparison_lines, improvement_lines
@@ -99,6 +100,7 @@ def offline(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
     all_rows: options.AllRows = False,
     plot: options.Plot = None,
+    report: options.Report = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
@@ -124,6 +126,7 @@ def offline(
     criterion = Asked(discount, steps, None, is_total, None, None, False).without_model()
     destination = outputs.Destination(style, output, all_rows, None, plot)
     destination.require_possible(log, policy, target, baseline)
+    page = Report(report, log, policy, target, baseline)
     if holdout == 0 and (output or plot or style != options.Style.table):
         raise bm.ModelError("With --holdout 0 there is no verdict to write. Use --save-policy.")
     if save_policy is not None:
@@ -160,13 +163,15 @@ def offline(
             result = bm.offline.compare(
                 decisions, new, _policy(baseline, baseline_actions), **judging, **shared
             )
-        _send(result, list(comparison_lines(result)), destination)
+        with page.following(result):
+            _send(result, list(comparison_lines(result)), destination)
         return
     with progress("Fitting"):
         better = bm.offline.improve(decisions, **fitting, **shared)
     if save_policy is not None:
         write_table(better.to_frame(), save_policy)
-    _send(better.comparison, list(improvement_lines(better, all_rows)), destination)
+    with page.following(better):
+        _send(better.comparison, list(improvement_lines(better, all_rows)), destination)
     if save_policy is not None:
         note(f"Wrote {save_policy}.")
 

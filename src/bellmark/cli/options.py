@@ -66,6 +66,9 @@ AllSteps = Annotated[
 ]
 AllRows = Annotated[bool, Option("--all", help="Do not shorten the readable table.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result as png, svg or pdf.")]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Write a page with the answer, plots and rows.")
+]
 Arrows = Annotated[
     bool, Option("--arrows", help="Show a grid world's policy as arrows, in place of the table.")
 ]

@@ -9,6 +9,7 @@ from bellmark.cli import options
 from bellmark.mpi.launch import launched
 lazy from bellmark.cli import inputs, outputs, split_solve
 lazy from bellmark.cli.criteria import Asked
+lazy from bellmark.cli.reports import Report
 lazy from bellmark.planning.solve import require_method
 lazy from bellmark.planning.tolerance import tolerance_from
 
@@ -47,6 +48,7 @@ def solve(
     all_rows: options.AllRows = False,
     arrows: options.Arrows = False,
     plot: options.Plot = None,
+    report: options.Report = None,
     style: options.Format = options.Style.table,
     output: options.Output = None,
 ) -> None:
@@ -58,11 +60,16 @@ def solve(
     tolerance_from(atol, rtol)
     destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
     if launched()[1] > 1:
+        if report is not None:
+            raise bm.ModelError(
+                "--report needs the whole model. Solve in one process, or give --output instead."
+            )
         loading = split_solve.Loading(model, sheet, minimize, start, normalize, reward)
         settings = {"atol": atol, "rtol": rtol, "trace": trace, "max_iterations": max_iterations}
         split_solve.solve(loading, asked.without_model(), method, settings, destination)
         return
     destination.require_possible(model, start, final)
+    page = Report(report, model, start, final)
 
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
     destination.require_fit(mdp)
@@ -79,4 +86,5 @@ def solve(
             max_iterations=max_iterations,
             progress=progress,
         )
-    destination.send(solution)
+    with page.following(solution):
+        destination.send(solution)

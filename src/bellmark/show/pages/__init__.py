@@ -1,0 +1,1 @@
+"""Results as HTML: a report to keep, and a short form for notebooks. Start at `outlines.py`."""
