@@ -126,7 +126,7 @@ def offline(
     criterion = Asked(discount, steps, None, is_total, None, None, False).without_model()
     destination = outputs.Destination(style, output, all_rows, None, plot)
     destination.require_possible(log, policy, target, baseline)
-    page = Report(report, log, policy, target, baseline)
+    page = Report(report, log, policy, target, baseline, seed=seed)
     if holdout == 0 and (output or plot or style != options.Style.table):
         raise bm.ModelError("With --holdout 0 there is no verdict to write. Use --save-policy.")
     if save_policy is not None:

@@ -10,17 +10,22 @@ from pathlib import Path
 
 import bellmark as bm
 from bellmark.cli.inputs import require_new
-from bellmark.cli.model_names import files_in, script_in
+from bellmark.cli.model_names import files_in
 from bellmark.cli.session import note, progress
 from bellmark.formats.files import reading
 lazy from bellmark.show.pages.report import REPORT_FORMATS
 
 
 class Report:
-    """Made before the work: it refuses a bad path, and sees the inputs as the work will."""
+    """Made before the work: it refuses a bad path, and sees the inputs as the work will.
 
-    def __init__(self, path: Path | None, *inputs: str | Path | None) -> None:
-        self.path = path
+    `seed` is for a result that does not keep its own.
+    """
+
+    def __init__(
+        self, path: Path | None, *inputs: str | Path | None, seed: int | None = None
+    ) -> None:
+        self.path, self.seed = path, seed
         self.title = next(map(str, filter(None, inputs)), None)
         self.digests: dict[str, str] = {}
         self.add_inputs(*inputs)
@@ -30,9 +35,8 @@ class Report:
         if self.path is None:
             return
         require_new(self.path, REPORT_FORMATS, *inputs)
-        for argument in map(str, filter(None, inputs)):
-            script = script_in(argument)
-            for name in map(str, script[:1] if script else files_in(argument)):
+        for argument in filter(None, inputs):
+            for name in map(str, files_in(argument)):
                 # A pipe can be read only once.
                 if os.path.isfile(name):  # noqa: PTH113
                     with reading(name) as file:
@@ -55,6 +59,8 @@ class Report:
         if self.digests:
             lines = (f"{digest}  {name}" for name, digest in self.digests.items())
             settings["Files (SHA-256)"] = "\n".join(lines)
+        if self.seed is not None:
+            settings["Seed"] = str(self.seed)
         with progress("Writing the report"):
             bm.report(result, self.path, title=self.title, settings=settings)
         note(f"Wrote {self.path}.")

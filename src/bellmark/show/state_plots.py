@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,7 +19,10 @@ from bellmark.worlds.grid import MOVES
 
 # With more cells to a side than these, numbers cannot be read, nor arrows seen.
 MOST_NUMBERED, MOST_ARROWED = 14, 120
+MOST_SHARP = 300
 LONGEST_LABEL = 40
+# More dots than this would run together, so they are counted in the cells of a grid.
+MOST_DOTS, DOT_ROWS, DOT_COLUMNS = 20_000, 100, 160
 
 
 def draw_states(figure: Figure, result: Evaluation | Policy) -> None:
@@ -40,7 +45,11 @@ def draw_states(figure: Figure, result: Evaluation | Policy) -> None:
         figure.set_size_inches(7, 1.5 + 0.3 * len(mdp.states))
         _draw_bars(axes, result)
     else:
-        axes.plot(_positions(axes, result.policy), _finite(result.values), ".", markersize=3)
+        places, is_finite = _positions(axes, result.policy), np.isfinite(result.values)
+        if np.count_nonzero(is_finite) > MOST_DOTS:
+            _draw_density(axes, places[is_finite], result.values[is_finite], None)
+        else:
+            axes.plot(places, _finite(result.values), ".", markersize=3)
         axes.set_ylabel(result.measure)
     if infinite := np.count_nonzero(np.isinf(result.values)):
         figure.supxlabel(f"Infinite in {infinite:,} of the states, which are left blank", size=9)
@@ -61,14 +70,16 @@ def _draw_cells(
     figure.set_size_inches(8, float(np.clip(1.3 + 6.3 * height / width, 3, 8)))
     is_wall, picture = np.ones(shape), np.full(shape, np.nan)
     is_wall[tuple(cells.T)], picture[tuple(cells.T)] = 0, _finite(values)
-    axes.imshow(is_wall, cmap="Greys", vmin=0, vmax=1.3, interpolation="nearest")
+    # Where cells are smaller than pixels, picking some would draw false stripes.
+    blend = "nearest" if max(shape) < MOST_SHARP else "auto"
+    axes.imshow(is_wall, cmap="Greys", vmin=0, vmax=1.3, interpolation=blend)
     axes.set(xlabel="column", ylabel="row")
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if measure is None:
         return
     # A light scale, on which black arrows and numbers show everywhere.
-    image = axes.imshow(picture, cmap="summer", interpolation="nearest")
+    image = axes.imshow(picture, cmap="summer", interpolation=blend)
     figure.colorbar(image, cax=axes.inset_axes((1.03, 0, 0.03, 1)), label=measure)
     if cells.max() < MOST_NUMBERED:
         for (row, column), value in zip(cells, values, strict=True):
@@ -131,5 +142,33 @@ def _draw_actions(axes: Axes, policy: Policy) -> None:
     elif len(actions) <= MOST_ROWS:
         axes.set_yticks(range(len(actions)), [_short(label(name)) for name in actions])
     places = _positions(axes, policy)[owners(mdp.rows.first_pair)[taken]]
-    axes.scatter(places, heights, 24 * policy.weights[taken])
+    if len(taken) > MOST_DOTS:
+        _draw_density(axes, places, heights, policy.weights[taken])
+    else:
+        axes.scatter(places, heights, 24 * policy.weights[taken])
     axes.set_ylabel("action")
+    if actions.integers is not None:
+        axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _draw_density(
+    axes: Axes, places: Integers, heights: Floats | Integers, weights: Floats | None
+) -> None:
+    edges = _edges(heights, DOT_ROWS), _edges(places, DOT_COLUMNS)
+    states = np.histogram2d(heights, places, edges, weights=weights)[0]
+    # Even one state must show against the paper.
+    colours = ListedColormap(colormaps["Blues"](np.linspace(0.35, 1, 128)))
+    image = axes.pcolormesh(
+        *edges[::-1], np.ma.masked_equal(states, 0), cmap=colours, vmin=0, rasterized=True
+    )
+    axes.figure.colorbar(image, label="states")
+
+
+def _edges(numbers: Floats | Integers, cells: int) -> Floats:
+    """Whole numbers get cells of a whole width, or the picture would have false stripes."""
+    least, most = float(numbers.min()), float(numbers.max())
+    if numbers.dtype.kind in "iu":
+        width = (most - least) // cells + 1
+        return least - 0.5 + width * np.arange((most - least) // width + 2)
+    margin = max(0.02 * (most - least), 1e-9 * abs(most)) or 0.5
+    return np.linspace(least - margin, most + margin, cells + 1)

@@ -6,21 +6,26 @@ import warnings
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 # An artist with more marks than this is kept as pixels.
-MOST_MARKS = 2500
+MOST_MARKS = 1500
 # The browser sets the text, so a name in any script can be read.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "bellmark"}
 
 
-def image_of(figure: Figure) -> str:
-    """A data address."""
+def image_of(figure: Figure, said: str) -> str:
+    """A data address. A title that only repeats what the page has `said` is left out."""
+    if figure.get_suptitle().split() == said.split():
+        figure.suptitle("", visible=False)
     for axes in figure.axes:
+        if axes.get_title() in (said, "Policy"):
+            axes.set_title("")
         for artist in *axes.lines, *axes.collections:
-            artist.set_rasterized(_marks(artist) > MOST_MARKS)
+            artist.set_rasterized(bool(artist.get_rasterized()) or _marks(artist) > MOST_MARKS)
     picture = io.BytesIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -29,5 +34,6 @@ def image_of(figure: Figure) -> str:
 
 
 def _marks(artist: Line2D | Collection) -> int:
-    points: Any = artist.get_xydata() if isinstance(artist, Line2D) else artist.get_offsets()
-    return len(points)
+    if isinstance(artist, Line2D):
+        return len(artist.get_path())
+    return max([np.shape(artist.get_offsets())[0], *map(len, artist.get_paths())])

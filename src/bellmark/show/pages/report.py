@@ -60,7 +60,7 @@ def _images(outline: Outline) -> tuple[dict[str, Markup], list[str]]:
     images, remarks = {}, []
     for caption, thing in outline.drawn().items():
         try:
-            images[caption] = Markup(image_of(plot(thing)))
+            images[caption] = Markup(image_of(plot(thing), outline.summary.answer))
         except ModelError as error:
             remarks.append(str(error))
     return images, remarks

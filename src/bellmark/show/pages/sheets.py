@@ -68,7 +68,7 @@ def _states(result: Evaluation) -> pl.DataFrame:
         is_tied = result.is_best & ~result.goals[owners(mdp.rows.first_pair)]
         is_tied[chosen] = False
         if is_tied.any():
-            frame.insert_column(2, _listed(result, np.flatnonzero(is_tied)).alias("as good"))
+            frame.insert_column(2, _listed(result, np.flatnonzero(is_tied)).alias("tied with"))
     return frame
 
 
@@ -129,7 +129,9 @@ def of_weights(estimates: Sequence[Estimate]) -> Sheet:
     frame = pl.DataFrame(weights).with_row_index(unit, 1)
     frame = frame.top_k(MOST_WEIGHTS, by=[pl.max_horizontal(*weights), unit], reverse=[False, True])
     frame = frame.sort(pl.max_horizontal(*weights), unit, descending=[True, False])
-    remark = f"Each {unit} is numbered from 1, in the log's order. Its weight is how much it counts."
+    remark = (
+        f"Each {unit} is numbered from 1, in the log's order. Its weight is how much it counts."
+    )
     if target.episodes > MOST_WEIGHTS:
         return Sheet(f"The {MOST_WEIGHTS:,} heaviest {unit}s", frame, remark)
     return Sheet("Weights", frame, remark)

@@ -2,7 +2,9 @@
 // document. `packing.py` makes the data. Names reach the page as textContent alone.
 
 const LONG_NAME = 40;
-// With more rows than this, searching waits for a pause in the typing.
+// Up to this many rows are shown at once.
+const FEW_ROWS = 50;
+// With more rows than this, searching waits for a pause in the typing, and sorting says so.
 const QUICK_ROWS = 50_000;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$|^[-+]?inf$/;
 const HOLDS = {
@@ -15,6 +17,7 @@ const HOLDS = {
 };
 
 const grouped = (number) => number.toLocaleString("en");
+const numberIn = (text) => (NUMBER.test(text) ? Number(text.replace("inf", "Infinity")) : NaN);
 
 async function inflated(text) {
   const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt());
@@ -62,7 +65,9 @@ function cellText(column, row) {
   if (!Number.isFinite(cell)) return cell > 0 ? "inf" : cell < 0 ? "-inf" : "";
   if (column.kind === "whole") return String(cell);
   const shown = rounded(cell, column), size = Math.abs(shown);
-  return size && (size < 1e-4 || size >= 1e9) ? shown.toExponential() : String(shown);
+  if (size && (size < 1e-4 || size >= 1e9)) return shown.toExponential();
+  const isInexact = Math.abs(shown - cell) > 1e-12 * size && size < 10 ** column.digits;
+  return isInexact ? shown.toPrecision(column.digits) : String(shown);
 }
 
 // A test is a function from a row to whether it stays.
@@ -75,8 +80,7 @@ function nameTest(column, holds) {
 function phraseTest(columns, phrase) {
   const tests = columns.flatMap((column) => {
     if (column.names) return nameTest(column, (name) => name.includes(phrase));
-    const isWanted = column.kind === "whole" && NUMBER.test(phrase);
-    return isWanted ? numberTest(column, "=", Number(phrase)) : [];
+    return column.kind === "whole" ? numberTest(column, "=", numberIn(phrase)) : [];
   });
   return (row) => tests.some((test) => test(row));
 }
@@ -103,19 +107,21 @@ function testOf(columns, part) {
   if (!column) return phraseTest(columns, part);
   const relation = sign.replace("==", "=");
   if (!value) return () => true;
-  if (!column.names && NUMBER.test(value)) {
-    return numberTest(column, relation, Number(value.replace("inf", "Infinity")));
+  if (!column.names) return numberTest(column, relation, numberIn(value));
+  if (relation === "=" || relation === "!=") {
+    return nameTest(column, (name) => (name === value) === (relation === "="));
   }
-  if (!column.names || !["=", "!="].includes(relation)) return phraseTest(columns, part);
-  return nameTest(column, (name) => (name === value) === (relation === "="));
+  return nameTest(column, (name) => HOLDS[relation](numberIn(name) - numberIn(value)));
 }
 
-// Each row's key, with NaN for a blank. In names, 9 comes before 10.
+// Each row's key, with NaN for a blank. Names that are numbers come first; in others, 9 is before 10.
 function sortKeys(column) {
   if (!column.names) return column.cells;
   const counted = (digits) => `0${String.fromCharCode(digits.length)}${digits}`;
   const keys = column.names.map((name) => name.toLowerCase().replace(/\d+/g, counted));
-  const order = keys.map((_, at) => at).sort((a, b) => (keys[a] > keys[b]) - (keys[a] < keys[b]));
+  const numbers = column.names.map((name) => (NUMBER.test(name) ? numberIn(name) : Infinity));
+  const compare = (a, b) => numbers[a] - numbers[b] || (keys[a] < keys[b] ? -1 : keys[a] > keys[b]);
+  const order = keys.map((_, at) => at).sort(compare);
   const ranks = new Float64Array(keys.length);
   order.forEach((at, rank) => { ranks[at] = keys[at] ? rank : NaN; });
   return new Float64Array(column.cells).map((code) => ranks[code]);
@@ -148,7 +154,8 @@ function sortedRows(keys, direction) {
 
 // A search that this table answers.
 function example(columns) {
-  const named = columns.findLast((column) => column.names?.[0] && column.names[0].length < 20);
+  const short = columns.filter((column) => column.names?.[0] && column.names[0].length < 20);
+  const named = short.find((column) => column.title === "action") ?? short[0];
   const figure = columns.find((column) => column.digits && Number.isFinite(column.cells[0]));
   const parts = [
     named ? `${named.title} = ${named.names[0]}` : `${columns[0].title} = ${cellText(columns[0], 0)}`,
@@ -177,6 +184,8 @@ class Sheet {
     find(".search").hidden = !count;
     if (count) find(".hint").textContent = `A name, or conditions: ${example(columns)}`;
 
+    if (count <= FEW_ROWS) this.size.selectedIndex = 1;
+
     let waiting;
     this.search.oninput = () => {
       clearTimeout(waiting);
@@ -197,10 +206,21 @@ class Sheet {
       column.header = titles.appendChild(document.createElement("th"));
       Object.assign(column.header, { scope: "col", className: column.names ? "name" : "" });
       const button = column.header.appendChild(document.createElement("button"));
-      Object.assign(button, { textContent: column.title, onclick: () => this.sort(column) });
+      Object.assign(button, { textContent: column.title, onclick: () => this.askToSort(column) });
     }
     this.body = table.createTBody();
     return table;
+  }
+
+  askToSort(column) {
+    if (this.count <= QUICK_ROWS) return this.sort(column);
+    this.status.textContent = "Sorting…";
+    column.header.classList.add("busy");
+    // After the next frame, so that the reader sees why the page is still.
+    requestAnimationFrame(() => setTimeout(() => {
+      this.sort(column);
+      column.header.classList.remove("busy");
+    }));
   }
 
   // Up, down, and back to the order given.
@@ -250,7 +270,7 @@ class Sheet {
     const sought = this.stays ? ` with “${this.search.value}”, among ${grouped(this.count)}` : "";
     const sorted = this.sorted ? `, by ${this.sorted.title}` : "";
     this.status.textContent = found ? span + sought + sorted : `No rows${sought}`;
-    this.pager.hidden = this.count <= Number(this.size.options[0].value);
+    this.pager.hidden = this.count <= FEW_ROWS;
     this.pager.querySelector("span").textContent = grouped(pages);
     Object.assign(this.number, { value: this.page, max: pages });
     // A disabled button would lose the keyboard's place.
