@@ -126,6 +126,12 @@ def test_every_step_of_a_horizon_is_listed(shown):
     assert len(set(report.column("action"))) > 1
 
 
+def test_actions_may_tie_at_one_step_alone(shown):
+    moves = {"a": [("stay", "a", 1, 1), ("leave", "b", 1, 1)], "b": []}
+    report = shown(bm.solve(bm.from_function(moves.get, "a"), bm.Horizon(2)))
+    assert report.column("tied with") == ["", "", "leave", ""]
+
+
 def test_whole_numbers_too_large_for_a_browser_keep_their_digits(shown):
     names = [2**53 + 1, 2**62 + 1]
     report = shown(bm.solve(staying([1.0, 2.0], names), bm.Discounted(0.5)))

@@ -120,11 +120,11 @@ def test_an_input_is_never_overwritten(tmp_path):
 
 
 def test_a_failure_while_writing_leaves_the_old_page(tmp_path, monkeypatch):
-    def fail(_):
+    def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
     (path := tmp_path / "report.html").write_text("old")
-    monkeypatch.setitem(templates.policies, "json.dumps_function", lambda x, **_: fail(x))
+    monkeypatch.setitem(templates.policies, "json.dumps_function", fail)
     with pytest.raises(bm.ModelError, match="No space"):
         bm.report(bm.solve(bm.read(MACHINE), bm.Discounted(0.9)), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
@@ -158,6 +158,10 @@ def test_results_that_only_python_makes(opened, tmp_path):
     grid = {"step_size": [size / 50 for size in range(1, 46)]}
     sweep = bm.compare(world, [bm.Sarsa()], bm.Discounted(0.9), grid=grid, steps=100, runs=2)
     bm.report(sweep, path)
+    assert opened(path).page.get_by_role("status").first.text_content() == "Rows 1 to 45 of 45"
+
+    contexts = bm.bandits.Gaussian([[0, 1]] * 45)
+    bm.report(bm.bandits.simulate(contexts, bm.bandits.Gradient(), steps=50, runs=2), path)
     assert opened(path).page.get_by_role("status").first.text_content() == "Rows 1 to 45 of 45"
 
     log = bm.offline.read_log(LOG.split()[0], action="offer", reward="bought")

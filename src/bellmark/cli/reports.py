@@ -6,7 +6,9 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 import bellmark as bm
 from bellmark.cli.inputs import require_new
@@ -40,7 +42,8 @@ class Report:
                 # A pipe can be read only once.
                 if os.path.isfile(name):  # noqa: PTH113
                     with reading(name) as file:
-                        self.digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+                        digest = hashlib.file_digest(cast(BufferedReader, file), "sha256")
+                    self.digests[name] = digest.hexdigest()
 
     @contextlib.contextmanager
     def following(self, result: object) -> Iterator[None]:

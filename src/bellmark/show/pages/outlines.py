@@ -57,8 +57,8 @@ def _model(mdp: MDP) -> Outline:
 def _evaluation(result: Evaluation) -> Outline:
     def drawn() -> dict[str, Any]:
         things: dict[str, Any] = {f"The {result.measure} of each state": result}
-        # Bars name the actions, and a map has arrows. A plain policy of pairs shows no pattern.
-        if len(result.mdp.states) > MOST_ROWS and result.mdp.states.types != {tuple}:
+        # A few states have their actions beside their bars, and only numbers make an axis.
+        if len(result.mdp.states) > MOST_ROWS and result.mdp.states.are_integers:
             things["The action in each state"] = result.policy
         return things
 
@@ -66,7 +66,7 @@ def _evaluation(result: Evaluation) -> Outline:
         "Solution" if isinstance(result, Solution) else "Evaluation of a policy",
         summary(result),
         {sheets.STATES: state_table([result], False)},
-        [f"The policy changes with the step. Values and actions are for step {result.step}."]
+        [f"The policy changes with the step. Where none is named, it is step {result.step}."]
         * varies(result),
         drawn,
         lambda: [sheets.of_states(result)],
@@ -117,7 +117,7 @@ def _bandits(outcome: bandits.Comparison | bandits.Study) -> Outline:
         bandit_summary(outcome),
         tables,
         drawn=lambda: {"How the strategies did": outcome},
-        sheets=lambda: [sheets.of_bandits(outcome)],
+        sheets=lambda: sheets.of_bandits(outcome),
         settings=lambda: settings.of_bandits(results_of(outcome)),
     )
 

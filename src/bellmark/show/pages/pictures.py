@@ -7,7 +7,6 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -33,7 +32,7 @@ def image_of(figure: Figure, said: str) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(picture.getbuffer()).decode()
 
 
-def _marks(artist: Line2D | Collection) -> int:
+def _marks(artist: Any) -> int:
     if isinstance(artist, Line2D):
         return len(artist.get_path())
     return max([np.shape(artist.get_offsets())[0], *map(len, artist.get_paths())])

@@ -1,4 +1,4 @@
-"""The long tables of a report. No step here makes a Python object for each row."""
+"""The long tables of a report, as frames."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,12 +14,14 @@ from bellmark.learning.run import Run
 from bellmark.model.criteria import Horizon
 from bellmark.offline.estimation import Estimate
 from bellmark.planning.solution import Evaluation, Solution
+from bellmark.show.bandits import CONTEXTS, context_table
 from bellmark.show.results import MOST_NAMES, TABLE_DIGITS
 from bellmark.show.text import MOST_ROWS
 from bellmark.show.verdicts import unit_of
 lazy from bellmark.model.frames import name_column
 
 STATES, CHECKPOINTS, VARIANTS = "States", "Checkpoints", "Variants"
+TIES = "tied with"
 # Every step of a horizon is listed up to these sizes.
 MOST_STEPS, MOST_STEP_ROWS = 500, 1_000_000
 MOST_PULLS, MOST_WEIGHTS = 2000, 1000
@@ -44,10 +46,13 @@ def of_states(result: Evaluation) -> Sheet:
             _states(result.at(step)).select(pl.lit(step).alias("step"), pl.all())
             for step in range(steps)
         )
-        return Sheet(STATES, frame, f"{remark} Every step is listed.", digits)
-    if steps > 1:
-        remark += f" These rows are for step {result.step} only; --output writes every step."
-    return Sheet(STATES, _states(result), remark, digits)
+        remark += " Every step is listed."
+    else:
+        frame = _states(result)
+        remark += f" Only step {result.step} is listed; --output writes them all." * (steps > 1)
+    if TIES in frame and frame[TIES].is_null().all():
+        frame = frame.drop(TIES)
+    return Sheet(STATES, frame, remark, digits)
 
 
 def _states(result: Evaluation) -> pl.DataFrame:
@@ -67,8 +72,7 @@ def _states(result: Evaluation) -> pl.DataFrame:
     if isinstance(result, Solution):
         is_tied = result.is_best & ~result.goals[owners(mdp.rows.first_pair)]
         is_tied[chosen] = False
-        if is_tied.any():
-            frame.insert_column(2, _listed(result, np.flatnonzero(is_tied)).alias("tied with"))
+        frame.insert_column(2, _listed(result, np.flatnonzero(is_tied)).alias(TIES))
     return frame
 
 
@@ -110,16 +114,20 @@ def of_sweep(sweep: Sweep) -> Iterator[Sheet]:
     yield Sheet("Each run", sweep.to_frame())
 
 
-def of_bandits(outcome: Comparison | Study) -> Sheet:
+def of_bandits(outcome: Comparison | Study) -> Iterator[Sheet]:
     if isinstance(outcome, Study):
-        return Sheet("Each setting", outcome.to_frame())
+        yield Sheet("Each setting", outcome.to_frame())
+        return
+    if (pulled := context_table(outcome, True)) and len(pulled.rows) > MOST_ROWS:
+        titles = [*pulled.titles[:2], *(f"by {name}" for name in pulled.titles[2:])]
+        yield Sheet(CONTEXTS, pl.DataFrame(pulled.rows, titles, orient="row"))
     steps = max(result.steps for result in outcome.values())
     stride, step = math.ceil(steps / MOST_PULLS), pl.col("step")
     frame = outcome.to_frame().filter((step % stride == 0) | step.is_in([1, steps]))
     remark = "Means over the runs. Best is the share of the runs that chose a best arm."
     if stride > 1:
         remark += f" One step in {stride:,} is listed; --output writes them all."
-    return Sheet("Step by step", frame, remark)
+    yield Sheet("Step by step", frame, remark)
 
 
 def of_weights(estimates: Sequence[Estimate]) -> Sheet:
