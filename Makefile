@@ -36,6 +36,7 @@ bench: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/ranks.py
 	.venv-bench/bin/python benchmarks/bandits.py
 	.venv-bench/bin/python benchmarks/games.py
+	.venv-bench/bin/python benchmarks/reports.py
 
 .venv-bench/ready: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench

@@ -25,7 +25,9 @@ def test_python_examples(page, monkeypatch):
     assert scope["mdp"].states == ["new", "worn", "poor", "broken"]
 
 
-@pytest.mark.parametrize("page", ["learning", "simulators", "approximation", "experiments"])
+@pytest.mark.parametrize(
+    "page", ["learning", "simulators", "approximation", "experiments", "reports"]
+)
 def test_python_examples_print_what_their_comments_say(page, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
     code = "\n".join(blocks(f"docs/{page}.md", "python"))

@@ -68,6 +68,7 @@ from .planning.solution import Solution as Solution
 from .planning.solve import evaluate as evaluate
 from .planning.solve import greedy as greedy
 from .planning.solve import solve as solve
+from .show.pages.report import report as report
 from .show.plots import plot as plot
 from .storage.files import load as load
 from .storage.files import save as save

@@ -68,7 +68,8 @@ def files_in(argument: str | Path) -> list[str | Path]:
         if called := _world_call(str(argument)):
             world, settings = called
             return [value for name, value in settings.items() if world.parameter(name).kind is MAP]
-    return [argument]
+    script = script_in(str(argument))
+    return [script[0] if script else argument]
 
 
 def _world_call(model: str) -> tuple[World, dict[str, Any]] | None:
