@@ -13,6 +13,7 @@ from bellmark.bandits import batch
 from bellmark.bandits.problems import Problem
 from bellmark.bandits.strategy import TAILS, Strategy
 from bellmark.errors import ModelError
+lazy from bellmark.show.pages.notebook import notebook_html
 
 CURVES = ("reward", "regret", "total_regret", "best")
 FIGURES = ("reward", "total_regret", "best")
@@ -122,6 +123,9 @@ class Result:
     def _summary(self) -> dict[str, float]:
         return _columns({name: self.overall(name) for name in FIGURES})
 
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
     def __repr__(self) -> str:
         reward, regret, best = (self.by_run(name).mean() for name in FIGURES)
         return (
@@ -142,6 +146,9 @@ class _Named[Entry](Mapping[Any, Entry]):
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._entries!r})"

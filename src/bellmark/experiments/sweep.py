@@ -14,6 +14,7 @@ from bellmark.experiments.variants import Variant
 from bellmark.learning.intervals import Band, band
 from bellmark.model.names import did_you_mean, listing
 from bellmark.planning.solution import Evaluation
+lazy from bellmark.show.pages.notebook import notebook_html
 
 COUNTS = "step", "episode"
 # Of these less is better. None is ever below 0.
@@ -165,6 +166,9 @@ class Sweep:
             "infinite": found.infinite,
         }
         return self._labels().hstack(pl.DataFrame(columns, nan_to_null=True))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         return f"<Sweep: {len(self.variants):,} variants, {self.runs:,} runs each>"

@@ -24,6 +24,7 @@ from bellmark.model.mdp import MDP
 from bellmark.model.names import Names
 from bellmark.planning.solution import Evaluation
 lazy from bellmark.model.frames import name_column
+lazy from bellmark.show.pages.notebook import notebook_html
 
 _GRADES = {"at_gap", "at_stochastic_gap", "at_error"}
 
@@ -257,6 +258,9 @@ class Run:
             counted = {} if stage.view else {"visits": self.visits[number]}
             frames.append(frame.with_columns(value=values[number], **counted))
         return pl.concat(frames, how="vertical_relaxed")
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         steps = max(int(memory.counts[0]) for memory in self.memories)

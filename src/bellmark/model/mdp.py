@@ -11,6 +11,7 @@ from bellmark.arrays import Flags, Floats, Indices, frozen
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.model.names import Names, did_you_mean, listing
+lazy from bellmark.show.pages.notebook import notebook_html
 
 # Probabilities that miss 1 by no more than this are rescaled; a larger miss is a mistake.
 SUM_TOLERANCE = 1e-6
@@ -223,6 +224,9 @@ class MDP:
         vars(self).update({"labels": {}, "rewards": {}} | state)
         for array in self._arrays():
             frozen(array)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         paid = self.reward_names if self.reward_name is None else [self.reward_name]

@@ -15,6 +15,7 @@ from bellmark.offline.reading import as_log
 from bellmark.offline.scope import scope_of
 from bellmark.offline.settings import Settings
 from bellmark.offline.targets import LOGGING
+lazy from bellmark.show.pages.notebook import notebook_html
 
 BETTER, WORSE, CANNOT_TELL = "better", "worse", "cannot tell"
 POWER = 0.8
@@ -46,6 +47,9 @@ class Comparison:
         row |= {key: vars(self)[key] for key in ("lower", "upper", "verdict", "episodes_needed")}
         frames = self.target.to_frame(), self.baseline.to_frame(), pl.DataFrame([row])
         return pl.concat(frames, how="diagonal_relaxed").cast({"episodes_needed": float})
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         difference = "no point" if self.difference is None else f"{self.difference:+.4g}"

@@ -17,6 +17,7 @@ from bellmark.offline.scope import scope_of
 from bellmark.offline.settings import Settings
 from bellmark.offline.support import CERTAIN
 from bellmark.offline.weights import LARGEST
+lazy from bellmark.show.pages.notebook import notebook_html
 
 SHOWN_WEIGHTS = 5
 FEW_SAMPLES = 30
@@ -61,6 +62,9 @@ class Estimate:
         """One row, of the fields that hold a single number or word."""
         row = {name: x for name, x in self.to_dict().items() if isinstance(x, Real | str)}
         return pl.DataFrame([{"name": self.name, "value": self.value} | row]).cast({"value": float})
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         value = "no point" if self.value is None else f"{self.value:.4g}"

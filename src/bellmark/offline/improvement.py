@@ -29,6 +29,7 @@ from bellmark.offline.settings import Settings
 from bellmark.offline.support import steady_cells
 from bellmark.offline.targets import from_rules
 from bellmark.planning.solve import solve
+lazy from bellmark.show.pages.notebook import notebook_html
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +93,9 @@ class Improvement:
         """The policy's table, which has no `state` column if the log had none."""
         frame = self.policy.to_frame()
         return frame.drop("state") if self.model.states == [None] else frame
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         verdict = "not judged" if self.comparison is None else self.comparison.verdict

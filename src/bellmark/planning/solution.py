@@ -22,6 +22,7 @@ from bellmark.planning.undiscounted.average import AverageAnswer
 from bellmark.planning.undiscounted.graph import first_pairs, of_pairs
 from bellmark.planning.undiscounted.total import TotalAnswer
 lazy from bellmark.model.frames import name_column
+lazy from bellmark.show.pages.notebook import notebook_html
 
 
 @dataclass(eq=False, repr=False)
@@ -176,6 +177,9 @@ class Evaluation:
         if isinstance(self.criterion, Reach):
             return "probability"
         return "cost" if self.minimize else "value"
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         lower, upper = self.start_bounds
