@@ -26,3 +26,17 @@ def alternating(*calls, repeats=3):
 
 def verdict(ratio, least=0, most=math.inf):
     return f"{ratio:.{2 if ratio < 1.5 else 1}f}x{'' if least <= ratio <= most else ' (miss)'}"
+
+
+def print_ranking(jobs):
+    """`jobs` is {(title, floor): make}, where `make(size)` gives our call and the floor's."""
+    rows = []
+    for (title, floor), make in jobs.items():
+        if len(sys.argv) == 1 or any(word in title for word in sys.argv[1:]):
+            small, large = ([own for own, _ in alternating(*make(size))] for size in (1, 10))
+            rows.append((large[0] / large[1], small[0] / small[1], small[0], large[0], title, floor))
+    print("\n| Feature | Floor | Small, ms | Over floor | Ten times, ms | Over floor | Growth |")
+    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
+    for far, near, short, long, title, floor in sorted(rows, reverse=True):
+        cells = f"{1e3 * short:,.1f} | {near:.1f}x | {1e3 * long:,.1f} | {far:.1f}x"
+        print(f"| {title} | {floor} | {cells} | {long / short:.1f}x |")
