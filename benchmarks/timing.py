@@ -34,7 +34,9 @@ def print_ranking(jobs):
     for (title, floor), make in jobs.items():
         if len(sys.argv) == 1 or any(word in title for word in sys.argv[1:]):
             small, large = ([own for own, _ in alternating(*make(size))] for size in (1, 10))
-            rows.append((large[0] / large[1], small[0] / small[1], small[0], large[0], title, floor))
+            rows.append(
+                (large[0] / large[1], small[0] / small[1], small[0], large[0], title, floor)
+            )
     print("\n| Feature | Floor | Small, ms | Over floor | Ten times, ms | Over floor | Growth |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for far, near, short, long, title, floor in sorted(rows, reverse=True):

@@ -262,3 +262,36 @@ def test_a_bad_simulator(changes, message):
     parts = {"reset": reset, "step": step, "actions": offered} | changes
     with pytest.raises(bm.ModelError, match=message):
         bm.learn(bm.Simulator(**parts), bm.QLearning(), DISCOUNTED, steps=10)
+
+
+@numba.njit
+def _climb_reset(rng):
+    return 0, 0.5
+
+
+@numba.njit
+def _climb_step(state, stride, rng):
+    height = max(state[0] + stride - (rng.random() < 0.3), 0)
+    return (height, 0.5 * stride), -1.0, height > 9 or rng.random() < 0.05
+
+
+@numba.njit
+def _climb_actions(state):
+    return np.arange(3, 3 - (1 + state[0] % 3), -1)
+
+
+@pytest.mark.parametrize("is_uniform", [False, True])
+def test_a_compiled_simulator_is_played_just_as_its_plain_functions_are(is_uniform):
+    functions = _climb_reset, _climb_step, _climb_actions
+    table = {
+        (height, pace): {3: 0.25, 2: 0.75} if height % 3 else 3
+        for height in range(10)
+        for pace in (0.5, 1.0, 1.5)
+    }
+    compiled, plain = (
+        bm.simulate(bm.Simulator(*own), "uniform" if is_uniform else table, 2000).to_frame()
+        for own in (functions, [function.py_func for function in functions])
+    )
+    assert compiled.equals(plain)
+    chances = {1 / 3, 1 / 2, 1} if is_uniform else {0.25, 0.75, 1}
+    assert set(compiled["propensity"]) == chances

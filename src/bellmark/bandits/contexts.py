@@ -17,12 +17,12 @@ from typing import Any, Self
 import numpy as np
 
 from bellmark.arrays import Floats, frozen
-from bellmark.bandits.calling import unchecked
 from bellmark.bandits.linear import intercepts
 from bellmark.bandits.problems import MOST_FEATURES
 from bellmark.bandits.strategy import LARGEST, PerContext, Strategy
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
+from bellmark.learning.calling import unchecked
 from bellmark.learning.rates import require_count
 from bellmark.model.names import did_you_mean, listing, plain_name, spelt
 lazy from bellmark.formats.logs.log import spelling as table_spelling

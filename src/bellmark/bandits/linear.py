@@ -27,9 +27,10 @@ from bellmark.bandits.ridge import (
     predict,
     ridge_of,
 )
-from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge, Strategy, require_flag
+from bellmark.bandits.strategy import LARGEST, Estimates, Knowledge, Strategy, require_flag
 from bellmark.bandits.thompson import DRAWS, draw_normals, require_sampling
 from bellmark.jit import inlined, kernel, with_methods
+from bellmark.learning.intervals import TAILS
 from bellmark.learning.rates import require_number
 from bellmark.model.chance import Stream
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bellmark.arrays import Floats, Indices, Integers, frozen
-from bellmark.bandits.calling import Parcel, kind_of, pack, unchecked, unpack
 from bellmark.bandits.linear import intercepts
 from bellmark.bandits.mind import Among, Desk, Mind, Moment
 from bellmark.bandits.strategy import BY_ARM, Knowledge, Strategy
 from bellmark.bandits.tally import drop_arm
 from bellmark.jit import inlined, kernel
+from bellmark.learning.calling import Parcel, kind_of, pack, unchecked, unpack
 from bellmark.learning.episodes import STEPS
 from bellmark.model.chance import by_weight
 

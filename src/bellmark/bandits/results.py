@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 lazy import polars as pl
-lazy from scipy.special import betaincinv, stdtrit
+lazy from scipy.special import betaincinv
 
 from bellmark.arrays import Floats
 from bellmark.bandits import batch
 from bellmark.bandits.problems import Problem
-from bellmark.bandits.strategy import TAILS, Strategy
+from bellmark.bandits.strategy import Strategy
 from bellmark.errors import ModelError
+from bellmark.learning.intervals import TAILS, student_radius
 lazy from bellmark.show.pages.notebook import notebook_html
 
 CURVES = ("reward", "regret", "total_regret", "best")
@@ -29,7 +30,7 @@ class Interval(NamedTuple):
 
 def _student(mean: Any, variance: Any, runs: int) -> Interval:
     """`variance` is the mean squared deviation."""
-    radius = stdtrit(runs - 1, TAILS[1]) * np.sqrt(np.maximum(variance, 0) / max(runs - 1, 1))
+    radius = student_radius(np.maximum(variance, 0) / max(runs - 1, 1), runs)
     return Interval(mean, mean - radius, mean + radius)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from bellmark.arrays import Floats
 from bellmark.bandits.batch import SUMS, TOTALS, play, shape_of, start_batch
-from bellmark.bandits.calling import unchecked
 from bellmark.bandits.problems import Problem
 from bellmark.bandits.results import Comparison, Result, Study
 from bellmark.bandits.strategy import PerContext, Strategy, core_of, require_strategy
 from bellmark.errors import ModelError
+from bellmark.learning.calling import unchecked
 from bellmark.learning.rates import require_count, require_number
 from bellmark.threads import LARGEST_SHARE, SHARED_WORK, spread
 

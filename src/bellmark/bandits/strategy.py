@@ -12,8 +12,6 @@ from bellmark.errors import ModelError
 
 # Products of a few numbers up to this stay finite, and a float32 can be compared with it.
 LARGEST = 1e30
-CONFIDENCE = 0.95
-TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
 
 # Each array has a row first. In those that `BY_ARM` names, the arm comes second.
 Knowledge = dict[str, NDArray[Any]]

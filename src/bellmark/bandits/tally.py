@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from scipy.special import stdtrit
 
 from bellmark.arrays import Floats, unsigned
-from bellmark.bandits.strategy import TAILS, Estimates, Knowledge, Strategy
+from bellmark.bandits.strategy import Estimates, Knowledge, Strategy
 from bellmark.errors import ModelError
 from bellmark.jit import inlined, kernel, outlined
 from bellmark.learning.exploration import doubt
+from bellmark.learning.intervals import student_radius
 from bellmark.learning.rates import require_count, require_number
 
 # An arm's cells. SCATTER is the sum of squared deviations from the mean.
@@ -175,8 +175,6 @@ def averages(tally: Tally, row: int, most_effective: Floats | float = np.inf) ->
     mean, count, scatter = (tally.cells[row][name] for name in (MEAN, COUNT, SCATTER))
     with np.errstate(invalid="ignore", divide="ignore"):
         variance = np.maximum(scatter / (count - 1), pooled_variance(tally, row))
-        radius = stdtrit(count - 1, TAILS[1]) * np.sqrt(
-            variance / np.minimum(count, most_effective)
-        )
+        radius = student_radius(variance / np.minimum(count, most_effective), count)
     radius = np.where((count > 1) & (variance > 0), radius, np.inf)
     return Estimates(count.copy(), mean.copy(), mean - radius, mean + radius)

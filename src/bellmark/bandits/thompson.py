@@ -18,7 +18,7 @@ from bellmark.bandits.mind import (
     scored,
 )
 from bellmark.bandits.sampling import beta_odds, normal
-from bellmark.bandits.strategy import LARGEST, TAILS, Estimates, Knowledge
+from bellmark.bandits.strategy import LARGEST, Estimates, Knowledge
 from bellmark.bandits.tally import (
     COUNT,
     DOUBT,
@@ -33,6 +33,7 @@ from bellmark.bandits.tally import (
 )
 from bellmark.errors import ModelError
 from bellmark.jit import inlined, with_methods
+from bellmark.learning.intervals import TAILS
 from bellmark.learning.rates import require_count, require_number
 from bellmark.model.chance import Stream
 

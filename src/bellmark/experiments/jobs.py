@@ -87,8 +87,7 @@ def pieces_of(job: Job, contender: Contender, runs: int, most: int) -> list[rang
     """Runs of a learner go up to `most` at a time, where that saves time."""
     size = BANDIT_RUNS
     if isinstance(contender, Learner):
-        size = min(most, runs)
-        size = size if isinstance(job.world, MDP) and can_crowd(contender, size) else 1
+        size = max(most, 1) if can_crowd(job.world, contender, runs) else 1
     return [range(first, min(first + size, runs)) for first in range(0, runs, size)]
 
 
@@ -102,7 +101,7 @@ def do_piece(job: Job, contender: Contender, runs: range) -> Rows:
         return counts | {name: found.by_run(name) for name in FIGURES}
     try:
         run = job.begin(contender, runs)
-        advance(run, course.steps, course.episodes, course.checkpoints, job.check_in, False)
+        advance(run, course.steps, course.episodes, course.checkpoints, job.check_in, is_piece=True)
     except Diverged:
         if len(runs) > 1:
             return _joined([do_piece(job, contender, range(at, at + 1)) for at in runs])

@@ -29,6 +29,7 @@ from bellmark.learning.trial_runner import (
     run_course,
     trial_of,
 )
+from bellmark.model.mdp import MDP
 
 Words = NDArray[np.uint64]
 
@@ -38,9 +39,10 @@ FEWEST_RUNS = 64
 MOST_WORDS, MOST_CALL_WORDS = 2**16, 2**22
 
 
-def can_crowd(learner: Learner, runs: int) -> bool:
-    """Other learners keep notes outside their memory, which would pass from run to run."""
-    return runs >= FEWEST_RUNS and isinstance(learner.holder, Tabular) and not learner.is_stochastic
+def can_crowd(world: Any, learner: Learner, runs: int) -> bool:
+    """Other worlds and learners keep notes outside the memory, which would pass from run to run."""
+    is_table = isinstance(learner.holder, Tabular) and not learner.is_stochastic
+    return runs >= FEWEST_RUNS and is_table and isinstance(world, MDP)
 
 
 def run_in_crowds(memories: list[Memory], course: Course) -> None:

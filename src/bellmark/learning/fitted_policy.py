@@ -1,7 +1,9 @@
 """A policy that an approximator holds, for a world whose states cannot be listed."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from bellmark.arrays import Floats
 from bellmark.errors import ModelError
 from bellmark.learning.approximators import Seeing
+from bellmark.learning.calling import unchecked
 from bellmark.learning.functions.fitted import tabulate
 from bellmark.learning.functions.function import Batch, Function, Layout
 from bellmark.learning.stages.staging import require_world
@@ -39,9 +42,9 @@ class FittedPolicy:
                 f"The actions in state {brief(observation)} are {brief(actions)}. Give some of "
                 f"{listing(self.view.all_actions)}."
             )
-        inputs, outputs = self.view.inputs(1), np.empty(len(actions))
-        self.view.describe(inputs, 0, observation, actions)
-        tabulate(0, 1, self.function(inputs, of_states), outputs)
+        function, compute = _ready(self, of_states, threading.get_ident())
+        self.view.describe(function.layout.inputs, 0, observation, actions)
+        compute(0, 1, function, outputs := np.empty(len(actions)))
         return outputs
 
     def probabilities(
@@ -83,3 +86,10 @@ class FittedPolicy:
         kind = "stochastic" if self.is_stochastic else "greedy"
         name = type(self.approximator).__name__
         return f"<FittedPolicy: {kind}, {name} of {len(self.parameters):,} weights>"
+
+
+@lru_cache(maxsize=16)
+def _ready(policy: FittedPolicy, of_states: bool, thread: int) -> tuple[Function, Any]:
+    """Setting up takes far longer than one answer. Each thread needs scratch arrays of its own."""
+    function = policy.function(policy.view.inputs(1), of_states)
+    return function, unchecked(tabulate, 0, 1, function, np.empty(0))

@@ -1,13 +1,19 @@
 """The mean over independent runs, and how sure it is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+lazy from scipy.special import stdtrit
 
 from bellmark.arrays import Floats, Integers
 
 CONFIDENCE = 0.95
+TAILS = np.array([1 - CONFIDENCE, 1 + CONFIDENCE]) / 2
+
+
+def student_radius(variance: Any, count: Any) -> Any:
+    """Half the width of Student's interval, given the variance of a mean of so many numbers."""
+    return stdtrit(count - 1, TAILS[1]) * np.sqrt(variance)
 
 
 class Band(NamedTuple):
@@ -28,6 +34,6 @@ def band(figures: Floats, least: float = -np.inf) -> Band:
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         mean = figures.sum(axis=0, where=is_finite) / count
         variance = ((figures - mean) ** 2).sum(axis=0, where=is_finite) / (count - 1)
-        radius = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(variance / count)
+        radius = student_radius(variance / count, count)
     lower = np.maximum(mean - radius, least)
     return Band(mean, lower, mean + radius, count, np.isinf(figures).sum(axis=0))

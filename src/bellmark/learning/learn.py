@@ -164,8 +164,9 @@ def advance(
     episodes: int | None,
     checkpoints: int,
     progress: Progress | None,
-    in_parallel: bool = True,
+    is_piece: bool = False,
 ) -> Run:
+    """A piece of a sweep stays on its thread, and has several runs only where they can crowd."""
     unit, budget = require_budget(steps, episodes)
     marks = marks_of(budget, checkpoints)
     stage, memories, grade = run.memories[0].stage, run.memories, None
@@ -189,7 +190,7 @@ def advance(
     limits = run.episode_limit or 0, run.every_episode, unit, marks
     course = Course(run.learner, run.setting, *limits, grade, stop, count)
 
-    is_crowd = isinstance(stage, ModelStage) and can_crowd(run.learner, len(memories))
+    is_crowd = len(memories) > 1 if is_piece else can_crowd(run.mdp, run.learner, len(memories))
     is_crowd = is_crowd and not any("checkpoints" in memory.arrays for memory in memories)
 
     def run_some(first: int, last: int) -> None:
@@ -205,7 +206,7 @@ def advance(
 
     with _stopping_on_interrupt(stop):
         shares = 3 * thread_count() if is_crowd else len(memories)
-        in_parallel = in_parallel and stage.is_compiled and len(memories) > 1
+        in_parallel = not is_piece and stage.is_compiled and len(memories) > 1
         spread(run_some, len(memories), in_parallel * shares * LARGEST_SHARE)
     run.interrupted = stop.is_set()
     if run.interrupted:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -249,14 +249,18 @@ class Run:
     def values_frame(self) -> pl.DataFrame:
         """The columns run, state, value and, where the run has them, action and visits."""
         frames, values = [], self.q if self._has_q else self.values
-        for number, memory in enumerate(self.memories):
-            stage, owner = memory.stage, owners(self._first_pair(memory, not self._has_q))
-            if number == 0 or stage is not self.memories[0].stage:
-                names = [name_column("state", stage.states, owner)]
-                names += [name_column("action", *stage.pair_actions())] if self._has_q else []
-            frame = pl.DataFrame([pl.Series("run", np.full(len(owner), number)), *names])
-            counted = {} if stage.view else {"visits": self.visits[number]}
-            frames.append(frame.with_columns(value=values[number], **counted))
+        # Runs on a model share their stage, and so their names.
+        for stage, group in groupby(enumerate(self.memories), lambda each: each[1].stage):
+            numbers = [number for number, _ in group]
+            owner = owners(self._first_pair(self.memories[numbers[0]], not self._has_q))
+            names = [name_column("state", stage.states, owner)]
+            names += [name_column("action", *stage.pair_actions())] if self._has_q else []
+            figures = {"value": values} | ({} if stage.view else {"visits": self.visits})
+            own = slice(numbers[0], numbers[-1] + 1)
+            frame = pl.DataFrame({"run": numbers}).join(
+                pl.DataFrame(names), how="cross", maintain_order="left_right"
+            )
+            frames.append(frame.with_columns(**{k: np.ravel(x[own]) for k, x in figures.items()}))
         return pl.concat(frames, how="vertical_relaxed")
 
     def _repr_html_(self) -> str:

@@ -1,6 +1,6 @@
 """Play a policy, and keep all that happens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import polars as pl
 
-from bellmark.arrays import Floats, Indices, Integers, frozen, signed
+from bellmark.arrays import Floats, Indices, Integers, frozen, offsets, signed
 from bellmark.errors import ModelError
 from bellmark.jit import kernel, with_methods
 from bellmark.learning.episodes import (
@@ -29,13 +29,15 @@ from bellmark.learning.fitted_policy import FittedPolicy
 from bellmark.learning.functions.function import Function, look_at
 from bellmark.learning.lanes import soften
 from bellmark.learning.rates import require_count
+from bellmark.learning.stages.engine import Engine
 from bellmark.learning.stages.model_stage import ModelStage
 from bellmark.learning.stages.open_stage import OpenStage
 from bellmark.learning.stages.spaces import state_name
 from bellmark.learning.stages.stage import Stage, World, explaining
 from bellmark.learning.stages.staging import Needs, open_stages, require_world
-from bellmark.learning.table_policy import heeds_masks
-from bellmark.model.chance import by_weight, new_stream
+from bellmark.learning.stages.view import Inputs
+from bellmark.learning.table_policy import heeds_masks, is_uniform
+from bellmark.model.chance import below, by_weight, new_stream
 from bellmark.model.criteria import Horizon, Reach, Total, checked_discount
 from bellmark.model.mdp import MDP
 from bellmark.model.names import Names, collect_names
@@ -143,11 +145,14 @@ def simulate(
     (stage,) = open_stages(world, criterion, seeds, needs)
     if not (stage.can_end or limit):
         raise ModelError("This model's episodes never end. Give an episode_limit.")
-    lengths, logs, spellings = _play_all(stage, _player(stage, policy), episodes, limit, seeds[0])
+    lengths, logs, met = _play_all(stage, _player(stage, policy), episodes, limit, seeds[0])
     log = Log._make(map(np.concatenate, zip(*logs, strict=True)))
-    names = partial(_model_names, world, log) if isinstance(world, MDP) else None
+    names = partial(_model_names, world, log)
+    if isinstance(stage, OpenStage):
+        compiled = partial(_compiled_names, stage.engine, met, log)
+        names = compiled if stage.is_compiled else partial(_plain_names, met)
     minimize = stage.minimize and not isinstance(criterion, Reach)
-    return Episodes(lengths, minimize, log, names or partial(_open_names, spellings))
+    return Episodes(lengths, minimize, log, names)
 
 
 @with_methods
@@ -161,6 +166,15 @@ class Listed(NamedTuple):
         first = signed(self.first_pair[state])
         action = by_weight(trial.stream, row, first, signed(self.first_pair[state + 1]) - first)
         return action, row[first + action]
+
+
+@with_methods
+class Uniform(NamedTuple):
+    inputs: Inputs
+
+    def pick(self, state: int, trial: Trial) -> tuple[int, float]:
+        count = self.inputs.action_count(state)
+        return below(trial.stream, count), 1 / count
 
 
 @with_methods
@@ -178,7 +192,12 @@ class Computed(NamedTuple):
         return action, batch.signals[0, action]
 
 
-def _player(stage: Stage, policy: Any) -> Listed | Computed:
+Player = Listed | Uniform | Computed
+
+
+def _player(stage: Stage, policy: Any) -> Player:
+    if is_uniform(policy):
+        return Uniform(stage.inputs)
     if isinstance(policy, FittedPolicy):
         return Computed(policy.function(stage.inputs), policy.is_stochastic)
     if isinstance(stage, ModelStage):
@@ -191,7 +210,7 @@ def _player(stage: Stage, policy: Any) -> Listed | Computed:
 
 
 @kernel
-def _play(world: World, trial: Trial, player: Listed | Computed, log: Log) -> None:
+def _play(world: World, trial: Trial, player: Player, log: Log) -> None:
     at = 0
     while running(world, trial):
         state = current_state(world, trial)
@@ -201,16 +220,13 @@ def _play(world: World, trial: Trial, player: Listed | Computed, log: Log) -> No
         log.rewards[at], log.terminated[at], at = step.reward, step.terminated, at + 1
 
 
-Spelling = Callable[[], tuple[Sequence[Any], list[Any], Sequence[Any]]]
-
-
 def _play_all(
-    stage: Stage, player: Listed | Computed, episodes: int, limit: int, seed: np.random.SeedSequence
-) -> tuple[NDArray[np.int64], list[Log], list[Spelling]]:
+    stage: Stage, player: Player, episodes: int, limit: int, seed: np.random.SeedSequence
+) -> tuple[NDArray[np.int64], list[Log], list[Any]]:
     size, counts = OPEN_PAGE if stage.ring else MODEL_PAGE, np.zeros(8, np.int64)
     pages = np.empty(size), np.empty(size, np.int64)
     trial = Trial(new_stream(seed), counts, np.zeros(1), *pages, limit, 1.0)
-    lengths, logs, spellings = [], [], []
+    lengths, logs, met = [], [], []
     while counts[EPISODES] < episodes:
         log, before = Log.blank(size), int(counts[STEPS])
         counts[[LAST_STEP, LAST_EPISODE, LOGGED]] = before + size, episodes, 0
@@ -219,7 +235,7 @@ def _play_all(
         logs.append(Log._make(column[: counts[STEPS] - before] for column in log))
         lengths.append(trial.lengths[: counts[LOGGED]].copy())
         if isinstance(stage, OpenStage):
-            spellings.append(_spelling(stage, logs[-1]))
+            met.append(_met_in(stage, logs[-1]))
         if counts[LENGTH] >= LONGEST_EPISODE and not limit:
             raise ModelError(
                 f"An episode has not ended after {LONGEST_EPISODE:,} steps, so this policy may "
@@ -227,21 +243,16 @@ def _play_all(
             )
         if counts[STEPS] > MOST_STEPS:
             raise ModelError(f"Over {MOST_STEPS:,} steps are too many to keep. Ask for fewer.")
-    return np.concatenate(lengths), logs, spellings
+    return np.concatenate(lengths), logs, met
 
 
-def _spelling(stage: OpenStage, log: Log) -> Spelling:
-    """Python's objects leave the ring, so are taken now. Compiled states' words can wait."""
+def _met_in(stage: OpenStage, log: Log) -> Any:
+    """The states, next states and actions. Python's objects leave the ring, so are taken now."""
     engine, words, next_words = stage.engine, stage.words[log.states], stage.words[log.next_states]
-
-    def spell() -> tuple[Sequence[Any], list[Any], Sequence[Any]]:
-        taken = zip(engine.offers(words), log.actions.tolist(), strict=True)
-        return engine.names(words), [offer[at] for offer, at in taken], engine.names(next_words)
-
     if engine.is_compiled:
-        return spell
-    found = spell()
-    return lambda: found
+        return words, next_words
+    taken = zip(engine.offers(words), log.actions.tolist(), strict=True)
+    return engine.names(words), engine.names(next_words), [offer[at] for offer, at in taken]
 
 
 def _model_names(mdp: MDP, log: Log) -> list[pl.Series]:
@@ -250,9 +261,22 @@ def _model_names(mdp: MDP, log: Log) -> list[pl.Series]:
     return [states.gather(log.states), actions, states.gather(log.next_states)]
 
 
-def _open_names(spellings: list[Spelling]) -> list[pl.Series]:
-    states, actions, next_states = (
-        list(chain.from_iterable(parts)) for parts in zip(*(s() for s in spellings), strict=True)
-    )
+def _plain_names(met: list[Any]) -> list[pl.Series]:
+    states, next_states, actions = ([*chain(*parts)] for parts in zip(*met, strict=True))
     both = name_column("", Names(map(state_name, states + next_states)))
     return [both[: len(states)], name_column("", *collect_names(actions)), both[len(states) :]]
+
+
+def _compiled_names(engine: Engine, met: list[Any], log: Log) -> list[pl.Series]:
+    """Each state is spelt once, however often it was met."""
+    words, steps = np.concatenate([*chain(*zip(*met, strict=True))]), len(log.states)
+    rows = pl.DataFrame(words, orient="row")
+    firsts = rows.select(pl.row_index().min().over(rows.columns)).to_series().to_numpy()
+    is_first = firsts == np.arange(len(words))
+    distinct, numbers = words[is_first], is_first.cumsum()[firsts] - 1
+    both = name_column("", Names(engine.names(distinct)), numbers)
+    # A state where an episode only ended may have no actions to ask for.
+    offers = engine.offers(distinct[: numbers[:steps].max() + 1])
+    names, codes = collect_names([*chain(*offers)])
+    pairs = offsets(np.array([*map(len, offers)]))[numbers[:steps]] + log.actions
+    return [both[:steps], name_column("", names, codes[pairs]), both[steps:]]

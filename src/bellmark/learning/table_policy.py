@@ -98,8 +98,11 @@ def chances_in(policy: Any, state: Any, offer: Sequence[Any]) -> list[float]:
         return [1.0]
     if choice is None:
         raise ModelError(f"The policy has no action for state {brief(state)}. Add one.")
-    options = choice.items() if isinstance(choice, Mapping) else [(plain_name(choice), 1.0)]
     chances = [0.0] * len(offer)
+    if type(choice) in (int, str) and choice in offer:
+        chances[offer.index(choice)] = 1.0
+        return chances
+    options = choice.items() if isinstance(choice, Mapping) else [(plain_name(choice), 1.0)]
     for action, chance in options:
         if not isinstance(chance, Real) or not 0 <= float(chance) <= 1 + SUM_TOLERANCE:
             raise ModelError(

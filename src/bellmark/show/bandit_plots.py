@@ -13,8 +13,8 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, PercentFormatter
 from bellmark.arrays import Floats
 from bellmark.bandits.agent import Agent
 from bellmark.bandits.results import Result, Study
-from bellmark.bandits.strategy import CONFIDENCE
 from bellmark.errors import ModelError
+from bellmark.learning.intervals import CONFIDENCE
 from bellmark.show.text import label
 
 PANELS = {"reward": "Reward", "best": "Best arm chosen", "total_regret": "Total regret"}

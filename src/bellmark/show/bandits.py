@@ -3,7 +3,7 @@
 import math
 
 from bellmark.bandits.results import Comparison, Interval, Result, Study
-from bellmark.bandits.strategy import CONFIDENCE
+from bellmark.learning.intervals import CONFIDENCE
 from bellmark.show.text import Summary, Table, count, label, shown_rows
 
 CONTEXTS = "The arm that was pulled most in each context"

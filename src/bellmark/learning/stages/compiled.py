@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numba
@@ -104,6 +104,8 @@ class CompiledEngine:
         return True
 
 
+# Every run of a call asks, and typing `step` takes longer than a short run.
+@lru_cache(maxsize=4)
 def _example_state(simulator: Simulator) -> Any:
     """A state of a type that holds all that `reset` and `step` give."""
     rng = np.random.default_rng(0)

@@ -5,7 +5,8 @@ places of a ring in turn, so that memory stays the same however many there are.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ from bellmark.model.word_table import WordTable, number_of
 
 FIRST_ROOM = 256
 MOST_PAIRS = 2**26
+MOST_ANSWERS = 2**18
 
 # The entries of `OpenWorld.tally`. WATCHER is the address to call for each new state, or 0.
 MET, LATEST, WATCHER = range(3)
@@ -162,6 +164,7 @@ class OpenStage:
         self.pair_room = int(self._first_pair[-1])
         self._inputs = view.inputs(ring) if view else Inputs.blank(self.first_pair, ring)
         self._weights: dict[int, tuple[Any, Floats]] = {}
+        self._answers: dict[tuple[int, bytes], list[float]] = {}
         self._watcher = Callback(self._watch, engine.mail.head)
 
     @property
@@ -240,25 +243,32 @@ class OpenStage:
             self._weights[id(policy)] = policy, np.zeros(self.pair_room)
             self.tally[WATCHER] = self._watcher.address
             if not self.ring:
-                self._weigh(0, self.state_count, [self._weights[id(policy)]])
+                chances = [*chain(*self._chances(policy, 0, self.state_count))]
+                self._weights[id(policy)][1][: len(chances)] = chances
             elif not self.is_fresh and self._inputs.offered[self.tally[LATEST]]:
                 self._watch()
         return frozen(self._weights[id(policy)][1][:])
 
     def _watch(self) -> int:
-        latest = int(self.tally[LATEST])
-        self._weigh(latest, latest + 1, list(self._weights.values()))
+        latest = self.tally.item(LATEST)
+        first, last = self._first_pair.item(latest), self._first_pair.item(latest + 1)
+        key = self.words[latest].tobytes()
+        for policy, weights in self._weights.values():
+            # A ring meets the same state again and again, and a mapping says the same each time.
+            if (chances := self._answers.get((id(policy), key))) is None:
+                (chances,) = self._chances(policy, latest, latest + 1)
+                is_steady = self.ring and self.is_compiled and isinstance(policy, Mapping)
+                if is_steady and len(self._answers) < MOST_ANSWERS:
+                    self._answers[id(policy), key] = chances
+            weights[first : first + len(chances)] = chances
+            if first + len(chances) < last:
+                weights[first + len(chances) : last] = 0
         return 0
 
-    def _weigh(self, start: int, stop: int, policies: list[tuple[Any, Floats]]) -> None:
+    def _chances(self, policy: Any, start: int, stop: int) -> list[list[float]]:
         words = self.words[start:stop]
         met = zip(self.engine.names(words), self.engine.offers(words), strict=True)
-        for number, (state, offer) in enumerate(met, start):
-            first, last = self._first_pair[number : number + 2].tolist()
-            for policy, weights in policies:
-                weights[first:last] = chances_in(policy, state, offer) + [0] * (
-                    last - first - len(offer)
-                )
+        return [chances_in(policy, state, offer) for state, offer in met]
 
     def failure(self, error: BaseException) -> BaseException:
         if self._watcher.errors:
