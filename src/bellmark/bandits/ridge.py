@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.linalg.lapack import dtpqrt
 
 from bellmark.arrays import Floats, unsigned
 from bellmark.bandits.mind import Desk, Offer
@@ -163,8 +164,12 @@ def add_products(ridge: Ridge, arm: int, products: Floats, rows: int) -> None:
     """Many rows at once, given [X y]'[X y]."""
     new = _square_root(products)
     factor, targets, fit = ridge.factors[0, arm], ridge.targets[0, arm], ridge.fits[0, arm]
-    old = np.column_stack([np.triu(factor, 1) + np.eye(len(factor)), targets])
-    root = np.linalg.qr(np.vstack([np.sqrt(np.diag(factor))[:, None] * old, new]), mode="r")
+    old = np.zeros(products.shape, order="F")
+    old[:-1, :-1], old[:-1, -1] = factor, targets
+    np.fill_diagonal(old[:-1], 1)
+    old[:-1] *= np.sqrt(np.diag(factor))[:, None]
+    # The QR factorisation of a triangle with rows below it.
+    root, *_ = dtpqrt(0, min(8, len(old)), old, new, overwrite_a=True)
     diagonal = np.diag(root)[:-1]
     unit = root[:-1] / diagonal[:, None]
     factor[:], targets[:] = unit[:, :-1], unit[:, -1]

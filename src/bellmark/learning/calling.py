@@ -15,16 +15,29 @@ PARCEL_WORDS = 512
 # A tuple as a kernel holds it. It points to the tuple's arrays, so the tuple must be kept alive.
 Parcel = NDArray[np.uint64]
 
+_KINDS: dict[Any, Any] = {}
+
 
 def unchecked(function: Any, *arguments: Any) -> Callable[..., Any]:
     """The kernel for arguments of just these types, which it takes on trust."""
-    entry: Callable[..., Any] = function.compile(tuple(map(numba.typeof, arguments)))
+    entry: Callable[..., Any] = function.compile(tuple(map(kind_of, arguments)))
     return entry
 
 
 def kind_of(content: Any) -> Any:
-    """What `unpack` has to be told."""
-    return numba.typeof(content)
+    """What `unpack` has to be told. Numba takes a millisecond to find it for a deep tuple."""
+    if (key := _outline(content)) not in _KINDS:
+        _KINDS[key] = numba.typeof(content)
+    return _KINDS[key]
+
+
+def _outline(content: Any) -> Any:
+    """All that decides its type."""
+    if isinstance(content, tuple):
+        return type(content), *map(_outline, content)
+    if isinstance(content, np.ndarray):
+        return content.dtype, content.ndim, content.flags.num
+    return content if isinstance(content, numba.types.Type) else type(content)
 
 
 def _slot(context: Any, builder: Any, parcel_kind: Any, parcel: Any, kind: Any) -> Any:
