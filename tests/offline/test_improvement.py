@@ -117,3 +117,21 @@ def test_icu_sepsis(episodes, least):
     gain = bm.evaluate(mdp, better.on(mdp), bm.Total()).start_value - 0.7818448903
     assert gain >= least
     assert better.comparison.lower <= gain <= better.comparison.upper
+
+
+def test_a_log_with_a_context_and_no_state_says_how_to_use_it(tmp_path):
+    rng = np.random.default_rng(0)
+    device, action = rng.choice(["phone", "desk"], 2000), rng.choice(["a", "b"], 2000)
+    reward = (device == "phone") == (action == "a")
+    log = pl.DataFrame({"context_device": device, "action": action, "reward": reward})
+    log = log.with_columns(propensity=0.5)
+    rule = {"phone": "a", "desk": "b"}
+    assert "such as 'context_device'" in improve(log).comparison.notes[-1]
+    with pytest.raises(bm.ModelError, match="such as 'context_device'"):
+        bm.offline.estimate(log, rule)
+
+    by_device = bm.offline.read_log(log, state="context_device")
+    assert dict(improve(by_device).policy) == rule
+    (tmp_path / "rule.csv").write_text("device,action\nphone,a\ndesk,b\n")
+    with pytest.raises(bm.ModelError, match="sum to 2, and it has no 'state' column"):
+        bm.offline.estimate(by_device, tmp_path / "rule.csv")

@@ -27,7 +27,7 @@ from bellmark.offline.reading import as_log
 from bellmark.offline.scope import scope_of
 from bellmark.offline.settings import Settings
 from bellmark.offline.support import steady_cells
-from bellmark.offline.targets import from_rules
+from bellmark.offline.targets import from_rules, such_as_context
 from bellmark.planning.solve import solve
 lazy from bellmark.show.pages.notebook import notebook_html
 
@@ -155,6 +155,12 @@ def improve(
         confidence=confidence,
         interval=interval,
     )
+    if log.context and not log.has_states:
+        remark = (
+            "The improved policy is the same in every context. To vary it, name a column with "
+            f"--state (state=){such_as_context(log)}."
+        )
+        comparison = replace(comparison, notes=(*comparison.notes, remark))
     return replace(result, comparison=comparison)
 
 

@@ -53,9 +53,9 @@ def resolve(log: Log, target: Any) -> Target:
     if isinstance(target, str):
         return _named(log, target)
     if isinstance(target, os.PathLike):
-        return from_rules(log, Path(target).name, read_rules(target))
+        return _from_table(log, Path(target).name, target)
     if hasattr(target, "columns"):
-        return from_rules(log, "the target", read_rules(target))
+        return _from_table(log, "the target", target)
     if isinstance(target, ActionColumn):
         names, situation = log.names(target.title)
         return _whole(log, target.title, situation, *_matrix(log, names, lambda _: target.title))
@@ -70,6 +70,18 @@ def resolve(log: Log, target: Any) -> Target:
     if hasattr(target, "__len__") and target not in log.actions:
         return _from_array(log, float_array(target, "The target"))
     return _named(log, target)
+
+
+def _from_table(log: Log, name: str, source: Any) -> Target:
+    rules = read_rules(source)
+    # Whole rows for several states, whose column has another title.
+    total = sum(rules[0].get(None, {}).values())
+    if round(total) > 1 and abs(total - round(total)) <= SUM_TOLERANCE:
+        raise ModelError(
+            f"The probabilities of {name} sum to {round(total)}, and it has no 'state' column. "
+            "If its rows are for several states, give their column that title."
+        )
+    return from_rules(log, name, rules)
 
 
 def _named(log: Log, name: Any) -> Target:
@@ -155,7 +167,7 @@ def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Targe
     if not log.has_states and spelling(None) not in by_spelling():
         raise ModelError(
             f"The policy depends on the state, but {log.table.source} has no 'state' column. "
-            "Name it with --state (state=)."
+            f"Name it with --state (state=){such_as_context(log)}."
         )
     choices, names = [], list(log.states)
     for step, position in zip(steps.tolist(), states.tolist(), strict=True):
@@ -174,6 +186,12 @@ def from_rules(log: Log, name: str, rules: Sequence[Mapping[Any, Any]]) -> Targe
         log, choices, lambda at: f"in state {log.states[states[at]]!r}" * log.has_states
     )
     return _whole(log, name, key, chances, strangers)._replace(by_step=len(rules) > 1)
+
+
+def such_as_context(log: Log) -> str:
+    """Ends a sentence that asks for the column of states."""
+    categories = [title for title in log.context if log.feature(title)[0]]
+    return f", such as {categories[0]!r}" if categories else ""
 
 
 def _from_function(log: Log, function: Callable[[Any], Any]) -> Target:
