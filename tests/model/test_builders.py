@@ -226,3 +226,10 @@ def test_a_misspelt_state_shows_in_the_model_and_its_solution():
     mdp = model([("worn", "run", "wron", 1, 1)])
     for thing in mdp, bm.solve(mdp, bm.Discounted(0.9)):
         assert repr(thing).endswith("terminal: 'wron'>")
+
+
+def test_an_object_array_of_matrices_is_stacked():
+    P, R = np.empty(2, object), np.empty(2, object)
+    P[:], R[:] = [np.eye(2), np.eye(2)[::-1]], [np.zeros((2, 2)), np.array([[0, 3], [5, 0]])]
+    mdp = bm.from_arrays(P, R, layout="action_first")
+    assert mdp.outcomes(1, 1) == [(0, 1, 5, False)]

@@ -49,3 +49,17 @@ def test_a_policy_by_step():
 def test_bad_policies(rule, message):
     with pytest.raises(bm.ModelError, match=message):
         bm.Policy(MDP, rule)
+
+
+@pytest.mark.parametrize("actions", [[7, 3], ["go", "stay"], [(0, 1), (1, 0)], [1, "two"]])
+def test_a_policy_as_an_array_holds_its_actions(actions):
+    mdp = bm.from_arrays([np.eye(3)] * 2, np.zeros(3), layout="action_first", actions=actions)
+    chosen = [actions[1], actions[0], actions[1]]
+    assert np.array(bm.Policy(mdp, chosen)).tolist() == chosen
+    with pytest.raises(bm.ModelError, match="stochastic"):
+        np.array(bm.Policy.uniform(mdp))
+
+
+def test_a_policy_as_an_array_has_none_for_a_terminal_state():
+    mdp = bm.from_pairs([[0, 1]], [1], [0], pair_actions=[5])
+    assert np.array(bm.Policy(mdp, {0: 5})).tolist() == [5, None]

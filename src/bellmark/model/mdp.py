@@ -293,7 +293,8 @@ def float_array(numbers: Any, what: str) -> Floats:
 
 def _convert_objects(numbers: Any, what: str) -> Floats:
     try:
-        return np.asarray(numbers, object).astype(np.float64)
+        # By way of lists, so that an array of matrices becomes one array.
+        return np.array(np.asarray(numbers, object).tolist(), np.float64)
     except (TypeError, ValueError) as error:
         raise ModelError(f"{what} must hold real numbers: {error}") from None
 

@@ -169,6 +169,19 @@ class Policy(Mapping[Any, Any]):
         pair = self._table[0, position]
         return None if pair < 0 else self.mdp.action_of(pair)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        """The actions in the order of the states. NumPy would take a mapping's keys."""
+        if copy is False:
+            raise ValueError("A policy's actions cannot be had without a copy.")
+        pairs, names = self.choices, self.mdp.action_names
+        is_live = pairs >= 0
+        # Names stay as they are, where NumPy would unpack tuples and turn numbers into text.
+        is_plain = is_live.all() and names.types in ({int}, {float}, {str})
+        table = np.array(list(names)) if is_plain else np.fromiter(names, object, len(names))
+        actions = np.empty(len(pairs), table.dtype)
+        actions[is_live] = table[self.mdp.pair_action[pairs[is_live]]]
+        return np.asarray(actions, dtype)
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self.mdp.states)
 
