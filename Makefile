@@ -3,13 +3,16 @@ PYTHON ?= python3
 OLDER_PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-install lint bench
 
 demo: .venv/ready
 	$(BIN)/bellmark solve examples/machine.csv --discount 0.95
 
 test: .venv/ready
 	$(BIN)/pytest
+
+test-install: .venv/ready
+	$(BIN)/pytest tests/installation/check_installation.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .

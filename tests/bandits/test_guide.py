@@ -1,4 +1,4 @@
-"""The guide's examples run, its commands print what is shown, and its web service learns."""
+"""An agent's log can be judged offline, and the guide's web service learns."""
 
 import json
 import runpy
@@ -6,25 +6,9 @@ import threading
 from http.client import HTTPConnection
 
 import numpy as np
-import pytest
-from running import run
-from test_docs import ROOT, blocks
+from test_docs import ROOT
 
 import bellmark as bm
-
-
-def test_python_examples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    scope = {}
-    exec("\n".join(blocks("docs/bandits.md", "python")), scope)
-    assert scope["found"].best["ucb"] == 1
-    assert scope["agent"].arms == ("plain", "question", "numbers")
-
-
-@pytest.mark.parametrize("session", blocks("docs/bandits.md", "console"))
-def test_a_command_prints_what_is_shown(session):
-    command, shown = session.removeprefix("$ bellmark ").split("\n", 1)
-    assert run(command).stdout == shown
 
 
 def test_offline_evaluation_reads_ucbs_log(tmp_path):

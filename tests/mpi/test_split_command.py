@@ -99,4 +99,4 @@ def test_without_the_extra_it_says_what_to_install(tmp_path):
         text=True,
     )
     assert finished.returncode == 2
-    assert 'pip install "bellmark[mpi]"' in finished.stderr
+    assert 'pip install "mpi4py' in finished.stderr

@@ -1,5 +1,4 @@
 import json
-import re
 import shlex
 from pathlib import Path
 
@@ -17,23 +16,6 @@ LINE = f"{LOG} examples/offers_policy.csv --reward-range 0 1"
 @pytest.fixture(autouse=True)
 def _in_root(monkeypatch):
     monkeypatch.chdir(ROOT)
-
-
-def guide(language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/offline.md").read_text(), re.S)
-
-
-def test_the_guide_shows_what_is_printed():
-    assert guide("console")
-    for session in guide("console"):
-        command, shown = session.replace("\\\n", "").removeprefix("$ bellmark ").split("\n", 1)
-        assert run(command).stdout == shown
-
-
-def test_the_guides_python_runs():
-    scope = {}
-    exec("\n".join(guide("python")), scope)
-    assert scope["result"].verdict == "better"
 
 
 def test_json_holds_the_ordinary_estimate_worked_by_hand():

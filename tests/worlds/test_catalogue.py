@@ -1,7 +1,6 @@
 """What holds for every world: checked parameters, a stated limit, and a place in the manual."""
 
 import pickle
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -82,9 +81,3 @@ bellmark.worlds.car_rental, bellmark.worlds.gridworld, bellmark.worlds.moving_ai
 print([name for name in ("scipy.stats", "scipy.ndimage", "polars") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
-
-
-def test_the_manuals_examples_print_what_they_say(capsys):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)

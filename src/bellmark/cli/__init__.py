@@ -14,6 +14,7 @@ from bellmark.cli.check import check
 from bellmark.cli.compare import compare
 from bellmark.cli.convert import convert
 from bellmark.cli.evaluate import evaluate
+from bellmark.cli.examples import examples
 from bellmark.cli.explain import explain
 from bellmark.cli.figure import figure
 from bellmark.cli.interrupts import exit_on_interrupt
@@ -37,6 +38,7 @@ for command in (
     *(check, convert, worlds, figure),
 ):
     app.command()(reporting_errors(command))
+app.command()(reporting_errors(examples))
 app.add_typer(play)
 
 

@@ -139,7 +139,8 @@ def _world() -> Any:
         world = MPI.COMM_WORLD
     except ImportError, RuntimeError:
         raise ModelError(
-            'Solving on several ranks needs mpi4py and an MPI: pip install "bellmark[mpi]" mpich. '
+            "Solving on several ranks needs mpi4py and an MPI. "
+            'Run `pip install "mpi4py>=4.1.2" mpich`. '
             "Leave out mpich where the machine has an MPI of its own."
         ) from None
     if (started := launched()[1]) > 1 and world.size == 1:
