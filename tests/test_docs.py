@@ -106,7 +106,8 @@ def test_the_reference_has_every_public_name_and_no_other():
     )
     package = Path(bm.__file__).parent
     stubs = [stub.parent.relative_to(package) for stub in package.rglob("__init__.pyi")]
-    assert set(sections) == {".".join(["bm", *stub.parts]) for stub in stubs}
+    modules = {f"bm.{name}" for name in bm.__all__ if inspect.ismodule(getattr(bm, name))}
+    assert set(sections) == modules | {".".join(["bm", *stub.parts]) for stub in stubs}
     for title, section in sections.items():
         module = importlib.import_module(title.replace("bm", "bellmark", 1))
         public = {name for name in module.__all__ if not inspect.ismodule(getattr(module, name))}
