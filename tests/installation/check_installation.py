@@ -122,8 +122,9 @@ def test_the_main_job(versions, source, installations, sources, scratch):
     # The dependencies that the job above does not load.
     user.run("bellmark convert examples/machine.csv machine.xlsx")
     job = command.replace("examples/machine.csv", "machine.xlsx")
-    assert user.run(f"{job} --plot values.png").stdout.startswith(shown)
+    assert user.run(f"{job} --plot values.png --report page.html").stdout.startswith(shown)
     assert (user.folder / "values.png").read_bytes().startswith(b"\x89PNG")
+    assert "service" in (user.folder / "page.html").read_text("utf-8")
     assert "16 states" in user.run("bellmark check gym:FrozenLake-v1").stdout
     user.run("python -c 'import bellmark.show.games.screen, bellmark.show.games.pacman_gif'")
 
