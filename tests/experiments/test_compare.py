@@ -8,9 +8,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import distributed
+import gymnasium
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,6 +22,7 @@ from scipy import stats
 
 import bellmark as bm
 from bellmark.bandits import ActionValues, PerContext
+from bellmark.experiments.digests import Digester, at_rest
 
 WORLD, CRITERION = bm.worlds.cliff(slip=0.1), bm.Discounted(0.9)
 LEARNERS = {"q": bm.QLearning(), "sarsa": bm.Sarsa()}
@@ -142,6 +146,77 @@ def test_a_users_code_needs_a_version_and_a_change_that_shows_is_caught(tmp_path
         reused(1)
     tries = (1, "a"), (1, "a"), (2, "a"), (1, "b")
     assert [reused(pay, version=version) for pay, version in tries] == [0, 20, 0, 0]
+
+
+@dataclass(frozen=True)
+class Cell:
+    place: int
+
+
+def ring(pay):
+    return bm.from_function(
+        lambda cell: [(move, Cell((cell.place + move) % 3), 1, pay * move) for move in (0, 1)],
+        Cell(0),
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class OwnTestbed(bm.bandits.Testbed):
+    pass
+
+
+class Counter:
+    """It pays only after more steps than a sample of episodes takes."""
+
+    def __init__(self, pay):
+        self.pay, self.itself = pay, self
+
+    def step(self, state, action, rng):
+        return state + 1, self.pay * (state > 150), False
+
+
+def leaning(share, state):
+    return dict(zip(WORLD.actions(state), [1 - 3 * share, share, share, share], strict=True))
+
+
+def behaving(behaviour):
+    return {"contenders": [bm.OffPolicyMonteCarlo(behaviour=behaviour)], "version": "1"}
+
+
+def lake(limit):
+    env = gymnasium.make("FrozenLake-v1", max_episode_steps=limit)
+    env.reset()
+    return {"world": gymnasium.wrappers.RecordEpisodeStatistics(env), "version": "1"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        lambda n: {"world": ring(n)},
+        lambda n: behaving(lambda state: leaning(n / 10, state)),
+        lambda n: behaving(partial(leaning, n / 10)),
+        lambda n: behaving([lambda s: leaning(0.1, s), lambda s: leaning(0.2, s)][n - 1]),
+        lambda n: lake(150 * n),
+        lambda n: {"world": bm.Simulator(lambda _: 0, Counter(n).step, [0]), "version": "1"},
+        lambda n: {
+            "world": OwnTestbed(arms=2 * n),
+            "contenders": [ActionValues()],
+            "criterion": None,
+            "version": "1",
+        },
+    ],
+    ids=["objects as states", "closure", "partial", "lambdas", "limit", "attribute", "subclass"],
+)
+def test_a_setting_within_a_users_object_is_never_stale(changes, tmp_path):
+    small = {"results": tmp_path, "steps": 20, "runs": 1, "grid": None}
+    small |= {"contenders": [bm.Sarsa()]}
+    assert [compare(**small | changes(n)).reused for n in (1, 2, 1)] == [0, 0, 1]
+
+
+def test_a_vector_environment_has_one_digest():
+    worlds = (gymnasium.make_vec("FrozenLake-v1", lanes, "sync") for lanes in (2, 2, 3))
+    first, same, other = (Digester().encode(at_rest(world)) for world in worlds)
+    assert first == same != other
 
 
 def test_a_killed_sweep_repeats_and_loses_nothing(tmp_path):
