@@ -91,6 +91,27 @@ def test_a_run_that_diverges_counts_as_the_worst_and_stops_nothing():
     assert found.to_frame().filter("diverged")["run"].to_list() == [0, 1]
 
 
+def test_code_that_processes_cannot_be_sent():
+    world = bm.Simulator(lambda _: 0, lambda s, a, _: (s, a, True), [0, 1])
+    with ProcessPoolExecutor(1) as pool, pytest.raises(bm.ModelError, match="top level"):
+        compare(world=world, executor=pool)
+
+
+def test_ctrl_c_stops_a_sweep_in_the_middle_of_its_runs(tmp_path):
+    script = (
+        "import os, signal, threading\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import polars, bellmark as bm\n"
+        "given = bm.worlds.cliff(slip=0.1), [bm.Sarsa()], bm.Discounted(0.9)\n"
+        "bm.compare(*given, steps=10, runs=2)\n"
+        "threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()\n"
+        f"bm.compare(*given, steps=10**13, results={str(tmp_path)!r})"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300)
+    assert ended.stderr.splitlines()[-1] == b"KeyboardInterrupt"
+    assert not [*tmp_path.iterdir()]
+
+
 def test_processes_give_the_same_numbers(sweep):
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         assert compare(executor=pool).to_frame().equals(sweep.to_frame())
@@ -117,6 +138,26 @@ def test_dask_gives_the_same_numbers_though_a_worker_is_killed(sweep, tmp_path):
         (path := tmp_path / "e.toml").write_text(EXPERIMENT)
         printed = run(f"compare {path} --scheduler {cluster.scheduler_address} --format json")
     assert json.loads(printed.stdout) == sweep.to_frame().to_dicts()
+
+
+def test_dask_takes_a_model_file_s_code_and_its_failures_are_messages(tmp_path, monkeypatch):
+    (tmp_path / "walk.py").write_text(
+        "import bellmark as bm\n"
+        "def step(state, action, rng): return action, rng.normal() + action, rng.random() < 0.1\n"
+        "def start(rng): return 0\n"
+        "world = bm.Simulator(start, step, [0, 1])\n"
+    )
+    (path := tmp_path / "e.toml").write_text(EXPERIMENT.replace("cliff:slip=0.1", "walk.py:world"))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
+        line = f"compare {path} --format json"
+        assert run(f"{line} --scheduler {cluster.scheduler_address}").stdout == run(line).stdout
+        with monkeypatch.context() as changed:
+            changed.setattr("bellmark.experiments.executors.source_digest", lambda _: "newer")
+            with pytest.raises(bm.ModelError, match="another Bellmark"):
+                compare(executor=client)
+        with pytest.raises(bm.BellmarkError, match="Dask gave up"):
+            compare(executor=client, steps=1_000_000, progress=lambda _: cluster.close())
 
 
 def test_stored_runs_are_reused_only_where_nothing_changed(sweep, tmp_path):

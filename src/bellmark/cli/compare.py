@@ -1,16 +1,20 @@
 """`bellmark compare`"""
 
 import contextlib
+import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+lazy import cloudpickle
 
 from bellmark.cli import options
-from bellmark.cli.session import announce_compiling, progress, say
+from bellmark.cli.session import announce_compiling, note, progress, say
 lazy from bellmark.cli.experiment_file import read_experiment
 lazy from bellmark.cli.outputs import Destination
 lazy from bellmark.cli.reports import Report
+lazy from bellmark.cli.scripts import MODULE
 lazy from bellmark.experiments.compare import sweep
 lazy from bellmark.experiments.executors import dask_client
 lazy from bellmark.show.sweeps import sweep_summary, sweep_table
@@ -41,7 +45,7 @@ def compare(
     destination.require_possible(*plan.inputs)
     page.add_inputs(*plan.inputs)
     with (
-        dask_client(scheduler) if scheduler else contextlib.nullcontext() as client,
+        _cluster_at(scheduler) if scheduler else contextlib.nullcontext() as client,
         progress("Comparing") as show,
     ):
         watch = None if show is None else lambda share: show(f"{share:.0%}")
@@ -54,3 +58,13 @@ def compare(
         else:
             destination.export_with(found.summary() if summary else found.to_frame(), lines)
         destination.draw(found)
+
+
+@contextlib.contextmanager
+def _cluster_at(address: str) -> Iterator[Any]:
+    with dask_client(address) as client:
+        if not client.nthreads():
+            note(f"The scheduler at {address} has no workers yet. The runs will wait for one.")
+        if MODULE in sys.modules:
+            cloudpickle.register_pickle_by_value(sys.modules[MODULE])
+        yield client
