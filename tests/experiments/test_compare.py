@@ -91,6 +91,22 @@ def test_a_run_that_diverges_counts_as_the_worst_and_stops_nothing():
     assert found.to_frame().filter("diverged")["run"].to_list() == [0, 1]
 
 
+def test_a_sweep_in_which_all_diverge_is_still_shown(tmp_path):
+    learner = bm.Sarsa(trace_decay=1.0, traces="accumulating", step_size=1)
+    world = bm.worlds.maze(rows=7, columns=7, slip=0.2)
+    found = bm.compare(world, [learner], bm.Total(), steps=300_000, runs=2)
+    assert found.by_checkpoint().shape == (1, 2, 20)
+    bm.report(found, tmp_path / "page.html")
+    assert "Every run diverged" in (tmp_path / "page.html").read_text()
+
+
+def test_a_fault_in_the_last_variant_shows_before_the_first_run():
+    last, shares = bm.OffPolicyMonteCarlo(behaviour=lambda state: "fly"), []
+    with pytest.raises(bm.ModelError, match="fly"):
+        compare(contenders=[bm.Sarsa(), last], grid=None, progress=shares.append)
+    assert not shares
+
+
 def test_code_that_processes_cannot_be_sent():
     world = bm.Simulator(lambda _: 0, lambda s, a, _: (s, a, True), [0, 1])
     with ProcessPoolExecutor(1) as pool, pytest.raises(bm.ModelError, match="top level"):
@@ -260,6 +276,17 @@ def test_a_vector_environment_has_one_digest():
     assert first == same != other
 
 
+def test_a_learner_s_files_are_inputs(tmp_path):
+    (policy := tmp_path / "policy.csv").write_text(
+        run("solve cliff:slip=0.1 --discount 0.9 --format csv").stdout
+    )
+    text = EXPERIMENT + '[learners.off-policy-monte-carlo]\nbehaviour = "policy.csv"'
+    (tmp_path / "e.toml").write_text(text)
+    before = policy.read_bytes()
+    assert "input" in run(f"compare {tmp_path}/e.toml -o {policy}", status=2).stderr
+    assert policy.read_bytes() == before
+
+
 def test_a_killed_sweep_repeats_and_loses_nothing(tmp_path):
     (path := tmp_path / "e.toml").write_text(EXPERIMENT.replace("steps = 3000", "steps = 5e6"))
     folder = tmp_path / "results"
@@ -323,6 +350,8 @@ def test_a_fault_in_the_file(old, new, message, tmp_path):
     ("changes", "message"),
     [
         ({"grid": {"epsilom": [1]}}, "Did you mean 'epsilon'"),
+        ({"grid": {"traces": {"replacing", "accumulating"}}}, "Give a list"),
+        ({"grid": [("epsilon", [0.1])]}, "Give {setting: values}"),
         ({"grid": {"epsilon": 0.1}}, "Give a list"),
         ({"contenders": [bm.Sarsa(), bm.Sarsa(n=2)]}, "one name"),
         ({"contenders": [bm.Sarsa]}, "such as Sarsa"),

@@ -100,9 +100,12 @@ def _experiment(
     settings: dict[str, Any] = {
         key: keys.get(key, x) for key, x in (usual | {"seed": 0, "checkpoints": 20}).items()
     }
-    read = [
-        file for key in ("world", "policy", "start") for file in files_in(str(keys.get(key, "")))
-    ]
+    named = [keys.get(key, "") for key in ("world", "policy", "start")]
+    for table in keys.get("learners", {}).values():
+        for key, value in table.items():
+            if spelling(key) in ("features", "behaviour"):
+                named += value if isinstance(value, list) else [value]
+    read = [file for name in named for file in files_in(str(name))]
     return Experiment(
         world,
         variants,

@@ -111,6 +111,8 @@ def _checked_job(world: Any, variants: list[Variant], course: Course) -> Job:
         return job
     for each in variants:
         run = job.begin(each.contender, range(1))  # type: ignore[arg-type]
+        run.memories[0].stage.world()
+        run.learner.plan(run.memories[0], run.setting)
     job.course = replace(course, minimize=run.minimize)
     if isinstance(stage := run.memories[0].stage, ModelStage):
         if course.policy is not None:

@@ -79,7 +79,8 @@ class Sweep:
                 f"{listing(known, most=20)}."
             )
         worst = np.inf if self.is_loss(figure) else -np.inf if figure in EARNINGS else np.nan
-        return np.where(self.diverged[:, :, None], worst, self.figures.get(figure, np.nan))
+        found = self.figures.get(figure, self.figures["step"])
+        return np.where(self.diverged[:, :, None], worst, found)
 
     def by_run(self, figure: str | None = None, over: str = "last") -> Floats:
         """By variant and run: the figure at the "last" checkpoint, or its "mean" over all."""
@@ -135,7 +136,7 @@ class Sweep:
         titles = [each.title for each in self.variants]
         if baseline not in titles and baseline not in range(len(titles)):
             raise ModelError(f"The baseline is {baseline!r}. Give one of {listing(titles)}.")
-        base = titles.index(baseline) if isinstance(baseline, str) else baseline
+        base = titles.index(baseline) if isinstance(baseline, str) else int(baseline)
         figures, figure = self.by_run(figure, over), figure or self.figure
         with np.errstate(invalid="ignore"):
             # Where both runs are infinite, they are alike.

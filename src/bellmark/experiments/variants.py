@@ -40,11 +40,14 @@ def combinations(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 def variants_of(contenders: Any, grid: Mapping[str, Iterable[Any]] | None) -> list[Variant]:
     """A setting of the grid varies every contender that has it."""
     named, lists = _named(contenders), {}
+    if not isinstance(grid, Mapping | None):
+        raise ModelError(f"The grid is {grid!r}. Give {{setting: values}}.")
     known = [setting for each in named.values() for setting in _settings_of(each)]
     for key, values in (grid or {}).items():
         if key not in known:
             raise ModelError(f"No contender has the setting {key!r}.{did_you_mean(key, known)}")
-        if isinstance(values, str) or not isinstance(values, Iterable):
+        # A set's order differs between processes, and with it the baseline.
+        if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
             raise ModelError(f"The grid's {key} is {values!r}. Give a list of values.")
         lists[key] = list(map(plain_name, values))
     return [

@@ -20,6 +20,7 @@ _SHAPES, _LINES = "osDvPX*<>hp", ("-", "--", "-.")
 
 def draw_sweep(figure: Figure, sweep: Sweep) -> None:
     has_curves = sweep.figures["step"].shape[2] > 1 and len(sweep.variants) <= MOST_CURVES
+    has_curves &= not sweep.diverged.all()
     studied = _studied(sweep)
     heights = [3.0] * has_curves + [
         3.0 if studied else 0.8 + 0.25 * min(len(sweep.variants), MOST_ROWS)

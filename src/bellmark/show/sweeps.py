@@ -6,7 +6,7 @@ from bellmark.experiments.sweep import Sweep
 from bellmark.learning.intervals import CONFIDENCE
 from bellmark.model.mdp import MDP
 from bellmark.show.results import _criterion, _quantity, describe_model
-from bellmark.show.text import Summary, Table, count, estimate, shown_rows
+from bellmark.show.text import Summary, Table, count, estimate, label, shown_rows
 
 TITLES = {
     "gain": "estimated gain",
@@ -34,12 +34,14 @@ def _mean(row: dict[str, Any]) -> str:
 def sweep_summary(sweep: Sweep) -> Summary:
     rows, is_loss, course = sweep.summary().to_dicts(), sweep.is_loss(sweep.figure), sweep.course
     means = {at: row["mean"] for at, row in enumerate(rows) if row["mean"] is not None}
-    if means:
+    if sweep.diverged.all():
+        answer = "Every run diverged. Lower the step size or trace decay, or use a discount."
+    elif means:
         best = (min if is_loss else max)(means.values())
         leaders = [at for at, mean in means.items() if mean == best]
         answer = (
             f"{'Least' if is_loss else 'Greatest'} {figure_title(sweep)}: {best:.4g}, by "
-            + sweep.variants[leaders[0]].title
+            + label(sweep.variants[leaders[0]].title)
             + f" and {len(leaders) - 1:,} more" * (len(leaders) > 1)
         )
     else:
@@ -71,5 +73,5 @@ def sweep_table(sweep: Sweep, every_row: bool = True) -> Table:
         sweep.variants, sweep.summary().to_dicts(), changes, strict=True
     ):
         beside = [_mean(change), _interval(change), change["verdict"]] if change else [""] * 3
-        rows.append([variant.title, _mean(own), _interval(own), *beside])
+        rows.append([label(variant.title), _mean(own), _interval(own), *beside])
     return Table(titles, [rows[at] for at in shown_rows(len(rows), every_row)], 1, len(rows))
