@@ -87,6 +87,26 @@ def test_names_sort_as_people_count(shown):
         assert report.column("state") == found
 
 
+def test_a_name_with_and_in_it_and_a_number_with_commas(shown):
+    names = ["Trinidad and Tobago", "Trinidad", "Tobago"]
+    report = shown(bm.solve(staying([3000, 2000, 10], names), bm.Discounted(0)))
+    for text, found in [
+        ("state = Trinidad and Tobago", names[:1]),
+        ("state != trinidad and tobago and value > 1,000", names[1:2]),
+        ("state = Trinidad and value > 0", names[1:2]),
+    ]:
+        report.search(text)
+        assert report.column("state") == found
+
+
+def test_a_variant_s_name_stays_on_its_line(shown):
+    named = {"two\nlines": bm.bandits.Gradient()}
+    report = shown(bm.compare(bm.bandits.Testbed(), named, steps=5, runs=2))
+    assert report.answer.endswith(r"by two\nlines")
+    assert report.listed(".settings")["Variants"] == r"two\nlines: Gradient()"
+    assert "Checkpoints" not in report.listed(".settings")
+
+
 def test_a_number_is_found_as_it_is_shown_and_blanks_sort_last(shown):
     report = shown(bm.solve(bm.read(MACHINE), bm.Discounted(0.95)))
     for expected in ["poor", "worn", "new", "broken"], ["worn", "poor", "new", "broken"]:

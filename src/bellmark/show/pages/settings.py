@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from bellmark.bandits.problems import Problem
 from bellmark.bandits.results import Result
 from bellmark.experiments.sweep import Sweep
 from bellmark.learning.run import Run
 from bellmark.model.mdp import MDP
 from bellmark.offline.estimation import Estimate
 from bellmark.planning.solution import Evaluation
+from bellmark.show.text import label
 
 _PACKAGES = "Bellmark", "NumPy", "SciPy", "Numba", "Polars", "Gymnasium"
 
@@ -46,7 +48,9 @@ def of_run(run: Run) -> dict[str, str]:
 
 def of_sweep(sweep: Sweep) -> dict[str, str]:
     course = {each.name: getattr(sweep.course, each.name) for each in fields(sweep.course)}
-    variants = "\n".join(f"{each.title}: {each.contender!r}" for each in sweep.variants)
+    if isinstance(sweep.world, Problem):
+        del course["checkpoints"]
+    variants = "\n".join(f"{label(each.title)}: {each.contender!r}" for each in sweep.variants)
     return _titled(course | {"runs": sweep.runs}) | of_world(sweep.world) | {"Variants": variants}
 
 

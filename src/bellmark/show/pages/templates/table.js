@@ -18,6 +18,8 @@ const HOLDS = {
 
 const grouped = (number) => number.toLocaleString("en");
 const numberIn = (text) => (NUMBER.test(text) ? Number(text.replace("inf", "Infinity")) : NaN);
+const typedNumber = (text) => numberIn(text.replace(/(?<=\d),(?=\d{3}\b)/g, ""));
+const foldedNames = (column) => (column.folded ??= column.names.map((name) => name.toLowerCase()));
 
 async function inflated(text) {
   const bytes = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (c) => c.charCodeAt());
@@ -72,15 +74,14 @@ function cellText(column, row) {
 
 // A test is a function from a row to whether it stays.
 function nameTest(column, holds) {
-  column.folded ??= column.names.map((name) => name.toLowerCase());
-  const stays = column.folded.map(holds), cells = column.cells;
+  const stays = foldedNames(column).map(holds), cells = column.cells;
   return (row) => stays[cells[row]];
 }
 
 function phraseTest(columns, phrase) {
   const tests = columns.flatMap((column) => {
     if (column.names) return nameTest(column, (name) => name.includes(phrase));
-    return column.kind === "whole" ? numberTest(column, "=", numberIn(phrase)) : [];
+    return column.kind === "whole" ? numberTest(column, "=", typedNumber(phrase)) : [];
   });
   return (row) => tests.some((test) => test(row));
 }
@@ -100,18 +101,37 @@ function numberTest(column, sign, wanted) {
   };
 }
 
-// "COLUMN SIGN VALUE" is a condition. Anything else is looked for in the names.
-function testOf(columns, part) {
+function conditionIn(columns, part) {
   const [, title, sign, value] = part.match(/^(.+?)\s*(<=|>=|!=|==?|<|>)\s*(.*)$/) ?? [];
   const column = columns.find((each) => each.title.toLowerCase() === title?.replaceAll("_", " "));
+  return { column, sign, value };
+}
+
+// "and" divides a search, but not a name that a condition gives whole.
+function partsOf(columns, search) {
+  const pieces = search.toLowerCase().split(" and "), parts = [];
+  const first = (count) => pieces.slice(0, count).join(" and ").trim();
+  const isName = ({ column, value }) => column?.names && foldedNames(column).includes(value);
+  while (pieces.length) {
+    let count = pieces.length;
+    while (count > 1 && !isName(conditionIn(columns, first(count)))) count--;
+    parts.push(first(count));
+    pieces.splice(0, count);
+  }
+  return parts.filter(Boolean);
+}
+
+// "COLUMN SIGN VALUE" is a condition. Anything else is looked for in the names.
+function testOf(columns, part) {
+  const { column, sign, value } = conditionIn(columns, part);
   if (!column) return phraseTest(columns, part);
   const relation = sign.replace("==", "=");
   if (!value) return () => true;
-  if (!column.names) return numberTest(column, relation, numberIn(value));
+  if (!column.names) return numberTest(column, relation, typedNumber(value));
   if (relation === "=" || relation === "!=") {
     return nameTest(column, (name) => (name === value) === (relation === "="));
   }
-  return nameTest(column, (name) => HOLDS[relation](numberIn(name) - numberIn(value)));
+  return nameTest(column, (name) => HOLDS[relation](numberIn(name) - typedNumber(value)));
 }
 
 // Each row's key, with NaN for a blank. Names that are numbers come first; in others, 9 is before 10.
@@ -238,8 +258,7 @@ class Sheet {
   }
 
   filter() {
-    const parts = this.search.value.toLowerCase().split(" and ").map((part) => part.trim());
-    const tests = parts.filter(Boolean).map((part) => testOf(this.columns, part));
+    const tests = partsOf(this.columns, this.search.value).map((part) => testOf(this.columns, part));
     this.stays = tests.length ? new Uint8Array(this.count).fill(1) : null;
     for (const test of tests) {
       for (let row = 0; row < this.count; row++) this.stays[row] &&= test(row);
