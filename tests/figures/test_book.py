@@ -197,6 +197,8 @@ def test_the_command_writes_lists_and_shows_code(tmp_path, monkeypatch):
     run("figure 3.2 3.5 --output new/folder")
     run("figure 3.2 -o grid.svg")
     assert Image.open("new/folder/figure-3.5.png").width > 500
+    # A title that is too wide is cut off at the edge.
+    assert np.array(Image.open("new/folder/figure-3.2.png"))[:, [0, 1, 2, -3, -2, -1]].min() == 255
     assert "8.8" in Path("grid.svg").read_text()
     assert len(run("figure").stdout.splitlines()) == len(ALL)
     assert "def windy(" in run("figure windy --source").stdout
@@ -206,6 +208,7 @@ def test_the_command_writes_lists_and_shows_code(tmp_path, monkeypatch):
     ("line", "message"),
     [
         ("3.2 9.9", "There is no figure '9.9'"),
+        ("all 9.9", "There is no figure '9.9'"),
         ("wendy", "Did you mean 'windy'?"),
         ("3.2 3.5 -o both.png", "Give a folder"),
         ("3.2 -o grid.doc", "png"),

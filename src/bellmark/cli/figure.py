@@ -29,7 +29,7 @@ def figure(
     if not names:
         say(f"{name:<13}{draw.__doc__}" for name, draw in ALL.items())
         return
-    chosen = [*ALL] if "all" in names else [*dict.fromkeys(map(_known, names))]
+    chosen = [*dict.fromkeys(each for name in names for each in _known(name))]
     if source:
         for module in dict.fromkeys(inspect.getfile(ALL[name]) for name in chosen):
             print(Path(module).read_text())
@@ -45,12 +45,14 @@ def figure(
         say([f"Wrote {path} in {perf_counter() - began:.1f} s"])
 
 
-def _known(given: str) -> str:
+def _known(given: str) -> list[str]:
     name = given.lower().replace("_", "-")
+    if name == "all":
+        return [*ALL]
     if (name := OTHER_NAMES.get(name, name)) not in ALL:
         hint = "" if name[:1].isdigit() else did_you_mean(name, [*ALL, *OTHER_NAMES])
         raise ModelError(f"There is no figure {given!r}.{hint} There are {', '.join(ALL)}.")
-    return name
+    return [name]
 
 
 def _paths(names: list[str], output: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from bellmark.figures.drawing import EXACT, arrows, curves, numbers, sheet
 def random_values() -> Figure:
     """The gridworld's values under the random policy"""
     grid = bm.worlds.jump_grid()
-    figure, axes = sheet(size=(4.6, 4))
+    figure, axes = sheet(size=(5.6, 4))
     numbers(axes, bm.evaluate(grid, bm.Policy.uniform(grid), bm.Discounted(0.9)), "")
     return figure
 
