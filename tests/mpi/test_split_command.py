@@ -61,6 +61,11 @@ def test_the_manual_s_example_as_a_script_and_as_a_model(tmp_path):
     assert first["state"].append(second["state"]).to_list() == list(range(2 * len(second)))
     assert f"{first['value'][0]:.2f}" == printed.stdout.split()[0]
 
+    solve(1, f"{tmp_path}/queue_model.py:model --discount 0.99 -o {tmp_path}/one{{rank}}.parquet")
+    alone, split = pl.read_parquet(tmp_path / "one0.parquet"), pl.concat([first, second])
+    assert alone["state"].equals(split["state"])
+    assert ((alone["lower"] <= split["upper"]) & (split["lower"] <= alone["upper"])).all()
+
 
 @pytest.mark.parametrize(
     ("line", "status", "words"),

@@ -27,6 +27,11 @@ lazy from bellmark.formats.text import write_text
 lazy from bellmark.show.plots import PLOT_FORMATS
 
 
+def for_rank(path: Path, rank: int) -> Path:
+    """`{rank}` in a name gives each rank of MPI a file of its own. One process is rank 0."""
+    return Path(str(path).replace("{rank}", str(rank)))
+
+
 @contextlib.contextmanager
 def iterating(doing: str, criterion: Criterion) -> Iterator[Progress | None]:
     counted = (

@@ -14,6 +14,7 @@ from bellmark.formats.files import reading
 from bellmark.model.mdp import MDP
 from bellmark.model.names import did_you_mean, listing
 from bellmark.model.simulator import Simulator
+lazy from bellmark.mpi.split_mdp import SplitMDP
 
 # Not the file's own name, which may be that of a module in use, such as queue.
 MODULE = "__bellmark_model__"
@@ -50,6 +51,8 @@ def load_script(path: str, name: str, kinds: Any = MDP | Simulator) -> MDP | Sim
             )
         with _running(module, path):
             found = found()
+    if not isinstance(found, kinds) and isinstance(found, SplitMDP):
+        found = found.whole()
     if not isinstance(found, kinds):
         what = "None" if found is None else f"an object of type {type(found).__name__}"
         raise ModelError(

@@ -58,6 +58,8 @@ def solve(
     method = method.replace("-", "_")
     require_method(method)
     tolerance_from(atol, rtol)
+    if output is not None and launched()[1] == 1:
+        output = outputs.for_rank(output, 0)
     destination = outputs.Destination(style, output, all_rows, all_steps, plot, arrows)
     if launched()[1] > 1:
         if report is not None:

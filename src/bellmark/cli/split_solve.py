@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +24,6 @@ from bellmark.show.results import trace_table
 from bellmark.show.split_results import state_table, summary
 lazy from bellmark.formats.tables import write_table
 
-# In the name of the output, this gives each rank a file of its own.
-RANK = "{rank}"
 # Reading a model of more transitions than this on one rank is worth a remark.
 MANY_TRANSITIONS = 100_000
 
@@ -52,8 +49,8 @@ def solve(
         discounted = require_splittable(criterion, method)
         if destination.plot is not None or destination.arrows:
             raise ModelError("--plot and --arrows need the whole model. Solve in one process.")
-        if is_divided := RANK in str(destination.path):
-            path = Path(str(destination.path).replace(RANK, str(ranks.rank)))
+        path = destination.path and outputs.for_rank(destination.path, ranks.rank)
+        if is_divided := path != destination.path:
             own = replace(destination, path=path)
             own.require_possible(loading.model, loading.start)
         elif ranks.rank == 0:
@@ -65,7 +62,7 @@ def solve(
                 model, discounted, method, minimize=loading.minimize, progress=progress, **settings
             )
         heading = summary(solution)
-        if is_divided:
+        if path and is_divided:
             write_table(solution.to_frame(), path)
             ranks.numbers()
             lines = [*heading, f"Wrote {destination.path} for the ranks 0 to {ranks.size - 1}."]

@@ -8,6 +8,8 @@ import numpy as np
 
 from bellmark.arrays import Floats, Integers, frozen
 from bellmark.errors import ModelError
+from bellmark.model.build import build
+from bellmark.model.draft import Draft
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, per_state
 from bellmark.model.names import Names
 from bellmark.mpi.borders import RankTeam
@@ -106,6 +108,15 @@ class SplitMDP:
                     f"The start probabilities sum to {total:.10g}, not 1. Correct them."
                 )
             return replace(self, start=frozen(chances / total), start_is_given=True)
+
+    def whole(self) -> MDP:
+        """The ordinary model, where there is only one rank."""
+        if (size := self.team.ranks.size) > 1:
+            raise ModelError(f"The model is split over {size} ranks. Run this in one process.")
+        draft = Draft.of(self.local)
+        draft = replace(draft, states=self.states, first_pair=draft.first_pair[:-1])
+        start = self.start if self.start_is_given else None
+        return build(draft, minimize=self.minimize, start=start, normalize=False)
 
     def problem(self, discount: float, minimize: bool) -> Problem:
         """This rank's rows of the equation, with the whole model's rounding and ends."""
