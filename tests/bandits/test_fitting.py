@@ -5,6 +5,7 @@ import pytest
 
 import bellmark as bm
 from bellmark.bandits import ActionValues, Agent, Gradient, LinUCB, PerContext, Thompson
+from bellmark.formats.tables import write_table
 
 ARMS = ["007", "=b", ("c", 1), 9.99, 19.0]
 
@@ -145,3 +146,22 @@ def test_true_and_false_in_a_file_count_as_they_do_in_a_frame(tmp_path):
     frame.to_csv(path := tmp_path / "history.csv")
     agents = (Agent(LinUCB(), ["a", "b"], features={"mobile": bool}).fit(x) for x in (frame, path))
     same_estimates(*agents, {"mobile": True})
+
+
+def test_features_are_found_as_a_log_finds_them(tmp_path):
+    rows = [["a", 1, 1.234, 0.5], ["b", 0, 2.0, 0.5]]
+    clean = pl.DataFrame(rows, ["action", "reward", "context_Age", "propensity"], orient="row")
+    write_table(clean.rename({"context_Age": "Context Age"}), tmp_path / "past.xlsx")
+    assert list(bm.offline.read_log(tmp_path / "past.xlsx").numbers("context_age")) == [1.234, 2]
+    agents = [Agent(LinUCB(), ["a", "b"]) for _ in range(2)]
+    agents[0].fit(clean)
+    agents[1].fit(tmp_path / "past.xlsx")
+    for name, known in agents[0]._engine.knowledge.items():
+        assert np.array_equal(agents[1]._engine.knowledge[name], known)
+    agents[1].choose({"Age": 3})
+
+
+def test_categories_that_look_alike_are_pointed_out():
+    past = pl.DataFrame({"action": ["a", "b"], "reward": [1, 0], "context_on": ["desk", "Desk"]})
+    with pytest.warns(UserWarning, match="'desk' and 'Desk' count as two"):
+        Agent(LinUCB(), ["a", "b"]).fit(past)

@@ -320,11 +320,11 @@ def test_what_is_lost_is_said(tmp_path):
     with pytest.warns(bm.LossyWrite) as caught:
         bm.write(awkward(), tmp_path / "m.drn")
     assert caught[0].filename == __file__
-    for loss in "numbered", "'go_on'", "self-loop", "absorbing", "expectation", "equally", "'none'":
+    for loss in "numbered", "'go_on'", "self-loop", "absorbing", "expectation", "'none'":
         assert loss in str(caught[0].message)
     again = bm.read(tmp_path / "m.drn")
     assert labelled(again) == {"my goal": [0, 4], "deadlock": [2, 3, 4]}
-    assert list(again.start) == [0.5, 0.5, 0, 0, 0]
+    assert list(again.start) == [0.25, 0.75, 0, 0, 0]
     assert "state 1 init\n//[(1, 2)]\n" in (tmp_path / "m.drn").read_text()
 
 
@@ -369,3 +369,20 @@ def test_storm_reads_what_is_written(tmp_path, model):
     values = stormpy.model_checking(theirs, query).get_finite_value_vector()
     assert values[: len(mdp.states)] == pytest.approx(bm.solve(mdp, bm.Horizon(30)).values)
     assert list(theirs.initial_states) == np.flatnonzero(mdp.start).tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_uneven_start_survives(tmp_path):
+    mdp = bm.read(EXAMPLE).with_start({0: 1 / 3, 1: 1e-20, 3: 2 / 3})
+    bm.write(mdp, tmp_path / "m.drn")
+    assert list(bm.read(tmp_path / "m.drn").start) == list(mdp.start)
+
+
+@pytest.mark.parametrize("start", ["1:1", "0:0.5", "0:0.5 1:0.5", "9:1", "0:nan", "x", ""])
+def test_a_start_that_disagrees_with_the_labels_is_refused(read, start):
+    with pytest.raises(bm.ModelError, match="line 1: give STATE:PROBABILITY"):
+        read(f"// Bellmark start: {start}\n{TEXT}")
+
+
+def test_utf_16_without_a_mark(read):
+    assert contents(read(TEXT.encode("utf-16-le"))) == contents(read(TEXT))

@@ -1,8 +1,14 @@
 """Tables as people save them, and tables that are wrong."""
 
+import bz2
 import datetime
 import gzip
+import io
+import json
+import lzma
 import re
+from compression import zstd
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -10,6 +16,7 @@ import polars as pl
 import pytest
 
 import bellmark as bm
+from bellmark.formats import text
 
 HEADER = "state,action,next_state,probability,cost\n"
 CLEAN = HEADER + "neuf,run,neuf,0.75,0\nneuf,run,usé,0.25,0\nusé,fix,neuf,1,1234.5\n"
@@ -53,6 +60,12 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "xz": lzma.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
+    "wide digits": CLEAN.replace("0.75", "\uff10\uff0e\uff17\uff15"),
     "cp1252": CLEAN.encode("cp1252"),
     "split accent": CLEAN.replace("é", "e\u0301", 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -184,6 +197,9 @@ def test_every_problem_is_listed_once_with_its_real_line(read, top, shift):
         (CLEAN.replace("probability", "prob"), "no column 'probability', but there is 'prob'"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged or incomplete gzip"),
         (bytes(range(128, 256)) * 9 + b"!", "is not text"),
+        (bytes(64) + CLEAN.encode()[50:], "is not text"),
+        (b"PK\x03\x04" + bytes(30), "not text, but a zip file"),
+        ("(" * 60_000 + "\n" + HEADER[6:], "no column 'state'"),
     ],
 )
 def test_a_wrong_table_is_refused(read, content, message):
@@ -307,3 +323,102 @@ def test_one_name_far_down_a_column_of_numbers_keeps_its_spelling(tmp_path, name
     mdp = bm.read(path)
     assert mdp.states == [*map(str, range(500)), name]
     assert mdp.outcomes(name, 0)[0].next_state == "7"
+
+
+@pytest.mark.parametrize("name", ["±§", "µ°½", "→", "§§é"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(read, name):
+    row = dict(zip(TITLES, [name, name, name, 1, 0], strict=True))
+    assert read(json.dumps([row], ensure_ascii=False), "m.json").states == [name]
+    assert read(f"{HEADER}{name},x,{name},1,0\n".replace("\n", "\r")).states == [name]
+
+
+LONG = [f"s{n},go,s{n + 1},1,{n}" for n in range(5000)]
+UNTIDY = {
+    "cr": "\r".join([HEADER.strip(), *LONG]),
+    "cr and quotes": "\r".join([HEADER.strip(), *LONG]).replace("go", '"go"'),
+    "one cr far down": HEADER + "\n".join(LONG[:-1]) + "\r" + LONG[-1],
+    "some trailing commas": HEADER + "\n".join(x + "," * (n % 3) for n, x in enumerate(LONG)),
+    "an optional cell left off": HEADER.strip() + ",terminated\n" + "\n".join(LONG) + ",no",
+}
+
+
+@pytest.mark.parametrize("form", UNTIDY)
+def test_untidy_lines_do_not_need_the_slow_reader(read, monkeypatch, form):
+    monkeypatch.delattr(text, "_read_irregular")
+    assert rows_of(read(UNTIDY[form])) == [(f"s{n}", "go", f"s{n + 1}", 1, n) for n in range(5000)]
+    assert "line 5001: the cost" in problems(read, UNTIDY[form].replace("1,4999", "1,x"))[0]
+
+
+def test_a_padded_quote_far_down_is_no_part_of_a_name(read):
+    assert read(HEADER + "\n".join(LONG) + '\ns5000,go, "s0",1,0').states[-1] == "s5000"
+
+
+@pytest.mark.parametrize("kind", ["xls", "xlsb", "ods"])
+def test_other_workbooks(kind):
+    assert rows_of(bm.read(Path(__file__).with_name("samples") / f"model.{kind}")) == [
+        ("neuf", "run", "neuf", 0.75, 0),
+        ("neuf", "run", "usé", 0.25, 1e-12),
+        ("usé", "fix", "neuf", 1, 1.234),
+    ]
+
+
+def test_numbers_that_name_states_keep_the_digits_that_excel_shows(workbook):
+    moves = [(1e-10, 2e-10), (2e-10, 0.1 + 0.7), (0.8, "007"), ("007", 0.1234567890123)]
+    mdp = bm.read(workbook(m=[TITLES, *([state, "go", to, 1, 0] for state, to in moves)]))
+    assert mdp.states == ["1e-10", "2e-10", "0.8", "007", "0.1234567890123"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("m.json", pd.DataFrame(ROWS, columns=TITLES).to_json()),
+        ("m.json", json.dumps(pd.DataFrame(ROWS, columns=TITLES).to_dict("list")).encode("utf-16")),
+        ("m.jsonl", pl.DataFrame(ROWS, TITLES, orient="row").write_ndjson()),
+        (
+            "m.json.gz",
+            gzip.compress(pl.DataFrame(ROWS, TITLES, orient="row").write_json().encode()),
+        ),
+    ],
+    ids=["pandas", "columns", "lines", "gzip"],
+)
+def test_forms_of_json(read, name, content):
+    assert rows_of(read(content, name)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("0.25", "x", "line 3 column"), ("0.25", '"x"', "line 3: the probability")],
+)
+def test_a_fault_in_json_lines_has_its_line(read, old, new, message):
+    lines = "\n" + pl.DataFrame(ROWS, TITLES, orient="row").write_ndjson()
+    assert message in problems(read, lines.replace(old, new), "m.jsonl")[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"row_group_size": 1}, {"compression": "uncompressed"}])
+def test_parquet_with_columns_that_are_not_wanted(read, options):
+    frame = pl.DataFrame(ROWS, TITLES, orient="row").with_columns(notes=pl.lit([1, 2]))
+    frame.write_parquet(file := io.BytesIO(), **options)
+    assert rows_of(read(file.getvalue(), "m.parquet")) == ROWS
+
+
+@pytest.mark.parametrize("path", [None, 3, ["m.csv"], "a\0b.csv", "x" * 5000])
+def test_what_is_no_path(path):
+    for use in bm.read, bm.load, lambda path: bm.write(bm.from_pairs([[1]], [1], [0]), path):
+        with pytest.raises(bm.ModelError):
+            use(path)
+
+
+def test_names_that_numpy_or_polars_cannot_hold(read):
+    for name, kept in (2**100, 2**100), ("\ud83d", "\\ud83d"):
+        row = dict(zip(TITLES, [name, "x", name, 1, 0], strict=True))
+        assert read(json.dumps([row]), "m.json").states == [kept]
+    wide = pl.Series([2**100], dtype=pl.Int128)
+    frame = pl.DataFrame([ROWS[2]], TITLES, orient="row").with_columns(state=wide, next_state=wide)
+    assert bm.from_frame(frame).states == [2**100]
+
+
+@pytest.mark.parametrize("split", [1, 2])
+def test_an_accent_saved_in_two_ways_is_one_name(read, split):
+    rows = json.dumps([dict(zip(TITLES, row, strict=True)) for row in ROWS], ensure_ascii=False)
+    mdp = read(rows.replace("é", "e\u0301", split), "m.json")
+    assert mdp.states == ["neuf", "usé" if split == 1 else "use\u0301"]

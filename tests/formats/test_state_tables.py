@@ -110,3 +110,32 @@ def test_a_policy_survives_a_file_and_a_frame(mdp, tmp_path):
     assert bm.read_policy(solution.to_frame(), mdp) == solution.policy
     with pytest.raises(bm.ModelError, match="not a Solution"):
         bm.write(solution, tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "policy"),
+    [
+        ("state;action\n(12, 1, True);0\n(4,5);1\nbust;\n", {(12, 1, True): 0, (4, 5): 1}),
+        (
+            "state,action\n007,a\n3,0.5\n1.10,True\n(a),b\n",
+            {"007": "a", 3: 0.5, "1.10": True, "(a)": "b"},
+        ),
+        ("state,action,probability\ns,a,25%\ns,b,3/4\n", {"s": {"a": 0.25, "b": 0.75}}),
+    ],
+)
+def test_a_policy_without_a_model(file, text, policy):
+    assert bm.read_policy(file(text)) == policy
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("state,action\ns,a\ns,b\n", "line 3: .*has a row already"),
+        ("state,action,probability\ns,a,0.5\n", "state 's' sum to 0.5"),
+        ("state,action,step\ns,a,0\ns,b,1\n", "needs a model"),
+        ("state,action\ns,a,b\n", "line 2: .*has 3 cells"),
+    ],
+)
+def test_a_wrong_policy_without_a_model(file, text, message):
+    with pytest.raises(bm.ModelError, match=message):
+        bm.read_policy(file(text))

@@ -4,11 +4,15 @@ import csv
 import io
 import json
 import os
+import pickle
 import stat
 import subprocess
 import sys
 import zipfile
+from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import openpyxl
@@ -150,7 +154,7 @@ def with_header(**changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (with_header(version=3), "format version 3"),
+        (with_header(version=4), "format version 4"),
         (with_header(states=["a", "a"]), "given twice"),
         (with_header(states=["a"]), "first_pair claims"),
         ({"first_outcome": np.uint32([0, 9, 3])}, "first_outcome does not ascend"),
@@ -189,3 +193,66 @@ def test_a_damaged_archive_is_refused_or_unharmed(tmp_path):
         except bm.ModelError:
             continue
         assert (contents(mdp), list(mdp.start)) == (truth, [0.25, 0.75])
+
+
+class Cell(NamedTuple):
+    row: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Stock:
+    at: Cell
+    held: frozenset
+
+
+@dataclass(frozen=True)
+class Idle:
+    note: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Busy:
+    pass
+
+
+@dataclass(eq=False)
+class Unique:
+    number: int
+
+
+COMPOUND = [Cell(0, 1), Stock(Cell(2, 3), frozenset({"key"})), frozenset({1, 2})]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_archive_keeps_compound_names(tmp_path):
+    names = [*COMPOUND, Idle("x"), Busy(), (), (Busy(), frozenset({(1, "a"), None}))]
+    mdp = ring(names, pair_actions=names)
+    bm.write(mdp, tmp_path / "m.npz")
+    bm.write(bm.read(tmp_path / "m.npz"), tmp_path / "m.npz")
+    again = bm.read(tmp_path / "m.npz")
+    assert contents(again) == contents(mdp)
+    assert [again.states.find(name) for name in names] == list(range(len(names)))
+    assert [mdp.states.find(name) for name in again.states] == list(range(len(names)))
+    assert (again.states[0].column, again.states[1].at.row) == (1, 2)
+    assert list(map(repr, again.states[:2])) == list(map(repr, names[:2]))
+    assert pickle.loads(pickle.dumps(list(again.states))) == names
+
+
+@pytest.mark.parametrize("name", [Unique(1), Enum("Light", "RED").RED, b"a", (1, range(2))])
+def test_a_name_that_would_come_back_unequal_is_refused(tmp_path, name):
+    with pytest.raises(bm.ModelError, match="cannot be saved"):
+        bm.write(ring([name, "b"]), tmp_path / "m.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_third_version_still_opens():
+    mdp = bm.read(SAMPLE.with_name("version_3.npz"))
+    assert mdp.states == COMPOUND
+    assert mdp.outcomes(COMPOUND[1], 0) == [(COMPOUND[2], 1, 2, False)]
+
+
+def test_a_model_gets_the_oldest_version_that_holds_it(tmp_path):
+    for names, version in (["a", (1, 2)], 1), (COMPOUND, 3):
+        bm.write(ring(names), tmp_path / "m.npz")
+        assert json.loads(np.load(tmp_path / "m.npz")["header"].tobytes())["version"] == version

@@ -1,12 +1,15 @@
 """Runs and policies come back from a file as they went in, or not at all."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import bellmark as bm
+from bellmark.worlds import tic_tac_toe as ttt
 
 HERE = Path(__file__).parent
 DISCOUNTED = bm.Discounted(0.9)
@@ -138,3 +141,45 @@ def test_a_network_of_the_first_version_opens_and_goes_on():
     run = bm.load(HERE / "ppo_version_1.npz", world)
     for each in run, bm.resume(run, steps=1000):
         assert bm.simulate(world, each.policies[0], episodes=5).returns().tolist() == [500] * 5
+
+
+@dataclass(frozen=True)
+class Stock:
+    at: tuple
+    held: frozenset
+
+
+def test_each_kind_of_sample_still_opens():
+    policy = bm.load(HERE / "policy_version_1.npz")
+    assert dict(policy) == {"new": "run", "worn": "run", "poor": "run", "broken": "replace"}
+    assert bm.load(HERE / "bandit_version_1.npz").choose({"age": 1, "device": "desk"}).arm == "b"
+    assert bm.load(HERE / "tictactoe_agent_version_1.npz").seen == {"x........": {1: 3}}
+    assert bm.load(HERE / "player_version_2.npz")("x........") == {4: 0.75, 8: 0.25}
+    assert bm.load(HERE / "names_version_2.npz")[Stock((2, 3), frozenset({"key"}))] == "go"
+    improved = bm.load(HERE / "improvement_version_2.npz")
+    assert (improved.policy["s"], improved.comparison.verdict) == ("b", "better")
+
+
+def test_a_policy_of_dataclasses_comes_back(tmp_path):
+    policy = {
+        Stock((n,), frozenset()): {"a": 0.5, (Stock((), frozenset()),): 0.5} for n in range(3)
+    }
+    bm.save(policy, tmp_path / "policy.npz")
+    assert bm.load(tmp_path / "policy.npz") == policy
+
+
+def test_a_player_from_self_play_comes_back(tmp_path):
+    player = ttt.self_play(2000)
+    bm.save(player, tmp_path / "player.npz")
+    assert np.allclose(bm.load(tmp_path / "player.npz").chances, player.chances, rtol=1e-15, atol=0)
+
+
+def test_an_improvement_comes_back_and_can_be_judged(tmp_path):
+    columns = {"state": [*"sstt"], "action": [*"abab"], "reward": [0.0, 1.0, 1.0, 0.0]}
+    log = pl.concat([pl.DataFrame(columns).with_columns(propensity=0.5)] * 100)
+    improved = bm.offline.improve(log)
+    bm.save(improved, tmp_path / "improved.npz")
+    again = bm.load(tmp_path / "improved.npz")
+    assert dict(again.policy) == {"s": "b", "t": "a"}
+    assert again.comparison.to_dict() == improved.comparison.to_dict()
+    assert bm.offline.estimate(log, again).value == pytest.approx(1)

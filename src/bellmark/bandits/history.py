@@ -1,6 +1,7 @@
 """Past pulls from a file, a frame or arrays, checked and in an agent's own numbering."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,10 +21,10 @@ from bellmark.bandits.contexts import (
 )
 from bellmark.bandits.strategy import LARGEST
 from bellmark.errors import ModelError
-from bellmark.formats.frames import _from_objects, frame_table
+from bellmark.formats.frames import frame_table, from_objects
 from bellmark.formats.header import Columns
-from bellmark.formats.logs.columns import read_numbers_or_flags
-from bellmark.formats.naming import read_names
+from bellmark.formats.logs.columns import alike_titles, context_features, read_numbers_or_flags
+from bellmark.formats.naming import look_alikes, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank, is_text
 from bellmark.formats.tables import read_table
@@ -103,7 +104,7 @@ def _columns(contexts: Contexts) -> Columns:
 def _feature_columns(names: list[str], header: Sequence[str], place: str) -> dict[str, int]:
     """A feature that the agent knows may stand under its bare name."""
     titles = [title.strip() for title in header]
-    marked = [title[len(PREFIX) :] for title in titles if title.lower().startswith(PREFIX)]
+    marked = list(context_features(titles).values())
     if not (names or marked):
         raise ModelError(
             f"{place}: no column's title begins with {PREFIX!r}. Rename those that hold features, "
@@ -112,15 +113,12 @@ def _feature_columns(names: list[str], header: Sequence[str], place: str) -> dic
     found = {}
     for name in names or marked:
         title = PREFIX + name
-        if titles.count(title) == 1:
-            found[title] = titles.index(title)
-        else:
-            is_bare = not Columns((title,), ()).all_in(header) and Columns((name,), ()).all_in(
-                header
-            )
-            (found[title],) = (
-                Columns((name if is_bare else title,), ()).locate(header, place).values()
-            )
+        alike = alike_titles(title, titles) or alike_titles(name, titles)
+        if len(alike) != 1:
+            # This says which title is missing or stands twice.
+            wanted = Columns((titles[alike[0]] if alike else title,), ())
+            alike = [*wanted.locate(header, place).values()]
+        found[title] = alike[0]
     return found
 
 
@@ -152,7 +150,7 @@ def _series(values: Any, name: str) -> pl.Series:
         raise ModelError(f"{name} must be a flat list or array, with an entry for each pull.")
     if hasattr(values, "dtype") and (array := np.asarray(values)).dtype.kind in "biufU":
         return pl.Series(array)
-    return _from_objects(list(values))
+    return from_objects(list(values))
 
 
 def _matrix(given: Any, features: Features) -> Floats:
@@ -189,6 +187,9 @@ def _numbered(table: Table, title: str, number: Callable[[Any], int]) -> Integer
             numbers[at] = number(name)
         except ModelError as error:
             fixes[at] = str(error)
+    if title != "action" and not fixes.keys() - {-1}:
+        for remark in look_alikes(f"{title} value", names):
+            warnings.warn(f"{table.source}: {remark}", stacklevel=2)
     found = numbers.take(positions)
     table.complain(found < 0, title, lambda row: fixes[positions[row]])
     return found

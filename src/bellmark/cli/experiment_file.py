@@ -1,6 +1,9 @@
 """An experiment, from a TOML file. Its keys are the options of `learn` and `bandit`."""
 
 import contextlib
+import io
+import reprlib
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +16,8 @@ from bellmark.cli.model_names import files_in
 from bellmark.errors import ModelError
 from bellmark.experiments.jobs import Course
 from bellmark.experiments.variants import Contender, Variant, combinations
-from bellmark.formats.files import decode, reading
+from bellmark.formats.files import decode
+from bellmark.formats.unpacking import read_whole
 from bellmark.model.names import did_you_mean
 from bellmark.worlds.catalogue import spelling
 
@@ -56,13 +60,10 @@ def _at(place: object) -> Iterator[None]:
 
 def read_experiment(path: Path) -> Experiment:
     """The paths in it are taken from its own folder."""
-    with reading(path) as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise ModelError(f"{path} is over 1 MiB, so it is no experiment. Give a .toml file.")
+    text = decode(read_whole(path, MOST_BYTES, "an experiment"), path, "Save it as UTF-8")
     try:
-        table = tomllib.loads(decode(data, path, "Save it as UTF-8"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = tomllib.loads(io.StringIO(text, newline=None).read())
+    except (ValueError, RecursionError) as error:
         raise ModelError(f"{path} is not valid TOML: {error}.") from None
     with _at(path), contextlib.chdir(path.parent):
         is_bandit = "world" not in map(spelling, table) and "learners" not in map(spelling, table)
@@ -71,6 +72,8 @@ def read_experiment(path: Path) -> Experiment:
         for key, value in keys.items():
             if type(value) not in kinds[key]:
                 raise ModelError(f"{key} is {value!r}. Give {KINDS.get(kinds[key], KINDS[TEXT])}.")
+            if (type(value) is int and abs(value) > sys.float_info.max) or "\0" in str(value):
+                raise ModelError(f"{key} is {reprlib.repr(value)}, out of range. Correct it.")
         return (_of_bandits if kinds is FOR_BANDITS else _of_learners)(keys)
 
 

@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Indices
 from bellmark.errors import ModelError
+from bellmark.formats.archive_names import NameReader, NameWriter
 from bellmark.formats.files import PathLike, reading, replacing
 from bellmark.formats.source import Source
+from bellmark.formats.unpacking import ALLOWANCE, require_plausible_zip
 from bellmark.model.draft import Draft, repeated_actions, require_size
 from bellmark.model.mdp import MDP
-from bellmark.model.names import Names, plain_name
+from bellmark.model.names import Names
 
-VERSION = 2
-# Deflate can pack no tighter, so an array that claims more bytes than this allows is not there.
-_MOST_COMPRESSION = 1032
+VERSION = 3
 _CHUNK = 2**20
 
 DTYPES = {
@@ -47,8 +47,10 @@ _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     tokenize.TokenError,
+    ArithmeticError,
+    AttributeError,
     EOFError,
-    KeyError,
+    LookupError,
     OSError,
     RuntimeError,
     SyntaxError,
@@ -66,8 +68,8 @@ def model_arrays(mdp: MDP) -> dict[str, Any]:
     draft = Draft.of(mdp)
     header: dict[str, Any] = {
         "format": "bellmark.mdp",
-        # Version 2 added these two. A model without them still opens in an older Bellmark.
-        "version": VERSION if mdp.labels or mdp.rewards else 1,
+        # A model gets the oldest version that holds it, to open in an older Bellmark too.
+        "version": 2 if mdp.labels or mdp.rewards else 1,
         "minimize": mdp.minimize,
         "reward_per_outcome": draft.reward_per_outcome,
     }
@@ -78,20 +80,14 @@ def model_arrays(mdp: MDP) -> dict[str, Any]:
         arrays[key] = np.concatenate(list(named.values())) if named else None
         header |= {key: list(named)} if named else {}
     header |= {"reward_name": mdp.reward_name} if mdp.rewards else {}
+    writer = NameWriter()
     for key, names in ("states", mdp.states), ("actions", mdp.action_names):
         arrays[key] = names.integers
         if arrays[key] is None:
-            header[key] = list(names)
-    arrays["header"] = np.frombuffer(json.dumps(header, default=_jsonable).encode(), np.uint8)
+            header[key] = list(map(writer.encode, names))
+    header |= {"version": 3, "kinds": writer.kinds} if writer.kinds else {}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     return {key: np.asarray(a, DTYPES[key]) for key, a in arrays.items() if a is not None}
-
-
-def _jsonable(name: Any) -> Any:
-    if isinstance(name, np.integer | np.floating | np.bool_):
-        return name.item()
-    raise ModelError(
-        f"The name {name!r} cannot be saved. Use strings, numbers, None, or tuples of them."
-    )
 
 
 def read_archive(path: PathLike) -> Source:
@@ -102,8 +98,8 @@ def read_archive(path: PathLike) -> Source:
 class Archive:
     """The arrays of an .npz that may not be what it claims."""
 
-    def __init__(self, entries: zipfile.ZipFile, size: int, path: str) -> None:
-        self.entries, self.size, self.path = entries, size, path
+    def __init__(self, entries: zipfile.ZipFile, path: str) -> None:
+        self.entries, self.path = entries, path
         self.keys = {name[:-4] for name in entries.namelist() if name.endswith(".npy")}
 
     def array(self, key: str, kind: type | None = None, length: int | None = None) -> NDArray[Any]:
@@ -142,17 +138,13 @@ class Archive:
         """The file of an array, at its first entry, and its shape."""
         require(key in self.keys, f"{key} is missing")
         entry = self.entries.getinfo(f"{key}.npy")
-        packing = 1 if entry.compress_type == zipfile.ZIP_STORED else _MOST_COMPRESSION
         with self.entries.open(entry) as member:
             npy.read_magic(member)
             shape, _, dtype = npy.read_array_header_1_0(member)
             require(kind is None or dtype == kind, f"{key} has the type {dtype}")
             claimed = member.tell() + math.prod(shape) * dtype.itemsize
             fits = kind is None or (len(shape) == 1 and length in (None, shape[0]))
-            require(
-                fits and claimed == entry.file_size <= self.size * packing,
-                f"{key} claims the shape {shape}",
-            )
+            require(fits and claimed == entry.file_size, f"{key} claims the shape {shape}")
             yield member, shape
 
     def require_version(self, version: int, newest: int) -> None:
@@ -164,13 +156,21 @@ class Archive:
 
 
 @contextlib.contextmanager
-def opened(path: PathLike, what: str, in_parts: bool = False) -> Iterator[Archive]:
-    """Whatever goes wrong with the file's content inside this block becomes one message."""
+def opened(
+    path: PathLike, what: str, in_parts: bool = False, allowance: int = ALLOWANCE
+) -> Iterator[Archive]:
+    """Whatever goes wrong with the file's content inside this block becomes one message.
+
+    The arrays may come to `allowance` bytes, however small the file is.
+    """
     with reading(path) as file:
         try:
             # A buffer would read far more than is wanted at each of many places.
             with zipfile.ZipFile(getattr(file, "raw", file) if in_parts else file) as entries:
-                yield Archive(entries, os.fstat(file.fileno()).st_size, str(path))
+                size = os.fstat(file.fileno()).st_size
+                fix = "It is damaged, or else must be written without compression"
+                require_plausible_zip(entries, size, path, fix, allowance)
+                yield Archive(entries, str(path))
         except ModelError:
             raise
         except _DAMAGE as error:
@@ -233,7 +233,11 @@ class ModelReader:
                 "and pass them to from_arrays or from_pairs."
             )
         header = json.loads(self.array("header").tobytes())
-        require(header["format"] == "bellmark.mdp", f"it holds a {header['format']!r}")
+        if header["format"] != "bellmark.mdp":
+            raise ModelError(
+                f"{self.path} holds a {header['format']!r}, not a model. Open what `save` wrote "
+                "with `load`."
+            )
         self.archive.require_version(header["version"], VERSION)
         return header
 
@@ -247,7 +251,11 @@ class ModelReader:
         return starts
 
     def names(self, key: str, header: Any) -> Names:
-        names = Names(map(plain_name, header[key]) if key in header else self.array(key))
+        if key in header:
+            require(type(header[key]) is list, f"its {key} are no list")
+            names = Names(NameReader(header.get("kinds", [])).decode(header[key]))
+        else:
+            names = Names(self.array(key))
         names.require_distinct(key.removesuffix("s"))
         return names
 

@@ -2,12 +2,11 @@
 
 import contextlib
 import gzip
-import io
+import json
 import os
 import secrets
 import shutil
 import warnings
-import zlib
 from collections.abc import Iterator, Sequence
 from io import BufferedWriter
 from pathlib import Path
@@ -30,21 +29,41 @@ TABLE_FORMATS = (
 DRN_FORMATS = (".drn", ".drn.gz")
 MODEL_FORMATS = (*TABLE_FORMATS, *DRN_FORMATS, ".npz")
 
-GZIP_MARK = b"\x1f\x8b"
-MOST_UNPACKED_BYTES = 2**32
+# Formats that are read but not written.
+WORKBOOK_FORMATS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_FORMATS = (".json", ".jsonl", ".ndjson")
+_PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 _unfinished: set[Path] = set()
 
 
 def format_of(path: PathLike) -> str:
     """The extension in lower case, as in ".csv" or ".csv.gz"."""
-    suffixes = Path(path).suffixes
-    return "".join(suffixes[-2:] if Path(path).suffix.lower() == ".gz" else suffixes[-1:]).lower()
+    _require_path(path)
+    suffixes = [suffix.lower() for suffix in Path(path).suffixes]
+    return "".join(suffixes[-2:] if Path(path).suffix.lower() in _PACKED else suffixes[-1:])
+
+
+def content_format(path: PathLike) -> str:
+    """The extension of what a file holds: ".csv" for ".csv.gz" too."""
+    kind = format_of(path)
+    return kind.rpartition(".")[0] if kind.endswith(_PACKED) else kind
+
+
+def is_table(path: PathLike) -> bool:
+    return content_format(path) in (*TABLE_FORMATS, *WORKBOOK_FORMATS, *JSON_FORMATS)
+
+
+def is_on_disk(path: PathLike) -> bool:
+    """Whether this is a file that can be read twice, and no pipe or device."""
+    # Path.is_file would raise on a name that is too long.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 @contextlib.contextmanager
 def reading(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file, or say why that cannot be done."""
+    _require_path(path)
     try:
         with Path(path).open("rb") as file:
             yield file
@@ -52,34 +71,25 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
         raise ModelError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def unpacked(data: bytes, path: PathLike) -> bytes:
-    """A file's bytes, unpacked if they are gzipped."""
-    if not data.startswith(GZIP_MARK):
-        return data
-    text = io.BytesIO()
-    try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            while text.write(stream.read1(2**20)):
-                if text.tell() > MOST_UNPACKED_BYTES:
-                    raise ModelError(f"{path} unpacks to over 4 GiB. Unpack it yourself first.")
-    except (EOFError, OSError, zlib.error) as error:
-        line = text.getvalue().count(b"\n") + 1
-        raise ModelError(
-            f"{path} is a damaged or incomplete gzip file. It breaks off at line {line}: {error}."
-        ) from None
-    return text.getvalue()
-
-
 def decode(data: bytes, path: PathLike, fix: str) -> str:
-
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
+    # The detector takes some valid UTF-8 for Windows-1252, so it judges only what is no Unicode.
+    with contextlib.suppress(UnicodeError):
+        return data.decode(json.detect_encoding(data))
+    if b"\0" in data or (decoded := from_bytes(data, cp_isolation=["cp1252"]).best()) is None:
         raise ModelError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {fix}.")
     return str(decoded)
 
 
+def _require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise ModelError(f"Give a file's path, not a {type(path).__name__}.")
+    if "\0" in str(path):
+        raise ModelError(f"{str(path)[:80]!r} is no file's name: it holds a zero byte.")
+
+
 def require_writable(path: PathLike, formats: Sequence[str]) -> None:
     """Refuse a destination now, rather than after the work that was to go there."""
+    _require_path(path)
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         fault = "it is a folder or a device. Name a file"

@@ -12,7 +12,7 @@ from bellmark.model.names import listing
 MOST_TITLE_ROWS = 200
 
 _OTHER_WORDS = {"terminated": ["done", "isdone", "ended", "isterminal", "terminalstate"]}
-_UNIT = re.compile(r"[(\[].*[)\]]\s*$")
+_UNIT = re.compile(r"[(\[].*")
 
 
 class Columns(NamedTuple):
@@ -32,7 +32,7 @@ class Columns(NamedTuple):
 
     def count_in(self, row: Iterable[str]) -> int:
         """How many of the required titles stand in a row."""
-        keys = {_key(_UNIT.sub("", cell)) for cell in row}
+        keys = {_key(_without_unit(cell)) for cell in row}
         return sum(_key(title) in keys for title in self.required)
 
     def all_in(self, row: Iterable[str]) -> bool:
@@ -42,7 +42,7 @@ class Columns(NamedTuple):
         """The position of each wanted column, whatever its case, spacing or bracketed unit."""
         found = {}
         for title in self.titles:
-            matches = _matches(title, header) or _matches(title, [_UNIT.sub("", c) for c in header])
+            matches = _matches(title, header) or _matches(title, [*map(_without_unit, header)])
             if len(matches) > 1:
                 raise ModelError(
                     f"{place}: columns {matches[0] + 1} and {matches[1] + 1} are both called "
@@ -73,6 +73,10 @@ class Columns(NamedTuple):
                 f"{place}: there is no column {title!r}. The header must name "
                 f"{', '.join(self.required)}; its titles are {titles}."
             )
+
+
+def _without_unit(title: str) -> str:
+    return _UNIT.sub("", title) if title.rstrip().endswith((")", "]")) else title
 
 
 def _key(title: str) -> str:

@@ -2,7 +2,14 @@
 
 from bellmark.errors import ModelError
 from bellmark.formats.archive import read_archive, write_archive
-from bellmark.formats.files import DRN_FORMATS, MODEL_FORMATS, PathLike, format_of, require_writable
+from bellmark.formats.files import (
+    DRN_FORMATS,
+    MODEL_FORMATS,
+    PathLike,
+    content_format,
+    format_of,
+    require_writable,
+)
 from bellmark.formats.source import Source
 from bellmark.model.mdp import MDP, Start
 from bellmark.model.policy import Policy
@@ -33,9 +40,8 @@ def read_source(path: PathLike, sheet: str | None = None) -> Source:
     """What a file says, before its probabilities are checked."""
     if format_of(path) == ".npz":
         return read_archive(path)
-    if format_of(path) in DRN_FORMATS:
+    if content_format(path) == ".drn":
         return read_drn(path)
-
     return read_model_table(path, sheet)
 
 

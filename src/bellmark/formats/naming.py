@@ -1,7 +1,7 @@
 """Names in a table's cells: read as a model's names, matched to them, and guarded on writing."""
 
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,14 @@ import polars as pl
 from bellmark.arrays import Integers
 from bellmark.errors import ModelError
 from bellmark.formats.table import Table, is_text
-from bellmark.model.names import Names, collect_names, did_you_mean, plain_name, spelt
+from bellmark.model.names import (
+    MOST_SPELLINGS,
+    Names,
+    collect_names,
+    did_you_mean,
+    plain_name,
+    spelt,
+)
 
 # Text that a spreadsheet would run, or that begins with what reading strips. It is written after
 # an apostrophe, and so is such text that has apostrophes in front already.
@@ -57,9 +64,24 @@ def read_names(table: Table, *titles: str) -> tuple[Names, list[Integers]]:
         # A typed column of integers beside one of text would otherwise never meet it.
         spell = any(column.distinct.dtype == pl.String for column in columns)
         mentions = [name for column in columns for name in _objects(column.distinct, spell)]
+        if table.typed and any(_has_split_accents(column.distinct) for column in columns):
+            mentions = _spelt_as_first(mentions)
         names, positions = collect_names(mentions)
     parts = np.split(positions, np.cumsum([len(whole) for whole in wholes])[:-1])
     return names, [column.spread(part) for column, part in zip(columns, parts, strict=True)]
+
+
+def _has_split_accents(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and (cells.str.normalize("NFC") != cells).any()
+
+
+def _spelt_as_first(names: list[Any]) -> list[Any]:
+    """Names that differ only in how an accent is saved are one, though typed cells keep theirs."""
+    first: dict[str, str] = {}
+    return [
+        first.setdefault(unicodedata.normalize("NFC", name), name) if type(name) is str else name
+        for name in names
+    ]
 
 
 def match_names(table: Table, title: str, names: Names) -> Integers:
@@ -96,6 +118,16 @@ def require_distinct_spellings(names: Names, kind: str) -> None:
             )
 
 
+def look_alikes(kind: str, names: Names) -> Iterator[str]:
+    """A remark on the first two names that differ only in case, width or a last full stop."""
+    seen: dict[str, str] = {}
+    for name in () if names.are_integers else names[:MOST_SPELLINGS]:
+        plain = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
+        if (other := seen.setdefault(plain, name)) != name:
+            yield f"{other!r} and {name!r} count as two {kind}s. If they are one, spell them alike."
+            return
+
+
 def _as_read(spelling: str) -> str:
     return unicodedata.normalize("NFC", spelling.strip())
 
@@ -107,7 +139,7 @@ def _by_spelling(names: Sequence[Hashable]) -> dict[str, int]:
 
 def _labels(table: Table, title: str) -> _Labels:
     column = table.cells[title]
-    if column.dtype == pl.Object or column.dtype.is_nested():
+    if column.dtype in (pl.Object, pl.Int128, pl.UInt128) or column.dtype.is_nested():
         return _object_labels(table, title)
     if column.dtype.is_float():
         column = column.fill_nan(None)

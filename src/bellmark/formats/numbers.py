@@ -19,6 +19,8 @@ _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*|\d\d?[-. ]+[^\W\d_]{3,4}\.?|[^\W\d_]{
 _TYPOGRAPHY = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u2019": "'", "\u221e": "inf"}
     | dict.fromkeys("\u00a0\u2009\u202f", " ")
+    # Digits and signs as East Asian keyboards type them.
+    | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-%/"}
 )
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", ""], False)
@@ -26,17 +28,14 @@ _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", ""], False)
 
 def read_numbers(table: Table, *titles: str) -> list[Floats]:
     """Each column's numbers. A cell that holds none gives NaN, and a problem in the table."""
-    texts = {
-        title: _as_text(table.cells[title])
-        for title in titles
-        if not table.cells[title].dtype.is_numeric()
-    }
+    cells = {title: table.numeric(title) for title in titles}
+    texts = {title: _as_text(each) for title, each in cells.items() if not each.dtype.is_numeric()}
     columns = []
     for title in titles:
         if title in texts:
             numbers = _parse_column(texts[title], list(texts.values()), table.separator)
         else:
-            numbers = table.cells[title].cast(pl.Float64).to_numpy()
+            numbers = cells[title].cast(pl.Float64).to_numpy()
         if table.broken_lines:
             numbers = np.where(table.broken, np.nan, numbers)
         _report(table, title, np.isnan(numbers))

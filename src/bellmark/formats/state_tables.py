@@ -1,8 +1,11 @@
 """Tables that say something of each state of a model: a policy, a start, final values."""
 
+import ast
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, overload
 
 import numpy as np
 
@@ -11,43 +14,133 @@ from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
 from bellmark.formats.frames import frame_table
 from bellmark.formats.header import Columns
-from bellmark.formats.naming import BLANK, match_names
+from bellmark.formats.naming import BLANK, match_names, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank
 from bellmark.formats.tables import read_table
-from bellmark.model.mdp import MDP, start_distribution
+from bellmark.model.mdp import MDP, SUM_TOLERANCE, start_distribution
 from bellmark.model.names import Names, listing
 from bellmark.model.policy import Policy
 
 POLICY = Columns(("state", "action"), ("probability", "step"), optional=("probability", "step"))
+_LITERAL = re.compile(r"\(|-?[0-9][-+.e0-9]*$|True$|False$")
 
 
-def read_policy(path: Any, mdp: MDP, *, normalize: bool = False) -> Policy:
+@overload
+def read_policy(path: Any, mdp: MDP, *, normalize: bool = False) -> Policy: ...
+@overload
+def read_policy(path: Any, mdp: None = None, *, normalize: bool = False) -> dict[Any, Any]: ...
+def read_policy(
+    path: Any, mdp: MDP | None = None, *, normalize: bool = False
+) -> Policy | dict[Any, Any]:
     """A policy from the columns `state` and `action`, of a file or a frame.
 
     A `probability` column makes it stochastic, and a `step` column, from 0, makes it depend on
     the step. A state that has ended is left out or has a blank action.
+
+    Without a model it is a dictionary, {state: action} or {state: {action: probability}}, in which
+    the text of a tuple, a number or a truth value, such as `(12, 1, True)`, is that value.
     """
-    is_frame = hasattr(path, "columns")
-    table = frame_table(path, POLICY) if is_frame else read_table(path, POLICY)
-    table.refuse_problems()
+    table = _open(path, POLICY)
+    if mdp is None:
+        return _as_dictionary(table, normalize)
     state = _states(table, mdp.states)
     acts = (state < 0) | ~mdp.ended[state] | ~is_blank(table.cells["action"])
     table, state = table.only(acts), state[acts]
     pairs = _pairs(table, mdp, state)
-    chances = read_probabilities(table) if "probability" in table else np.ones(len(table))
-    step = read_steps(table) if "step" in table else np.zeros(len(table), np.int64)
-    table.refuse_problems()
-    if "probability" not in table:
-        fix = "It has a row already. Keep one, or add a 'probability' or a 'step' column."
-        _refuse_repeats(table, step * len(mdp.states) + state, fix)
-
+    chances, step = _chances_and_steps(table, state, len(mdp.states))
     policies = []
     order = np.argsort(step, kind="stable")
     for number, rows in enumerate(np.split(order, np.cumsum(np.bincount(step))[:-1])):
         with _blaming(f"{table.source}, step {number}" if "step" in table else table.source):
             policies.append(Policy.from_weights(mdp, pairs[rows], chances[rows], normalize))
     return Policy.by_step(policies)
+
+
+def read_rules(source: Any) -> list[dict[Any, dict[Any, float]]]:
+    """For each step, {state: {action: probability}}. Without a `state` column the state is None."""
+    return _rules(_open(source, POLICY._replace(optional=(*POLICY.optional, "state"))))
+
+
+def _open(source: Any, columns: Columns) -> Table:
+    is_frame = hasattr(source, "columns")
+    table = frame_table(source, columns) if is_frame else read_table(source, columns)
+    table.refuse_problems()
+    return table
+
+
+def _rules(
+    table: Table, rename: Callable[[Any], Any] = lambda name: name
+) -> list[dict[Any, dict[Any, float]]]:
+    names, (action,) = read_names(table, "action")
+    actions = list(map(rename, names))
+    # A state that has ended has a blank action.
+    table, action = table.only(action != BLANK), action[action != BLANK]
+    if not len(table):
+        raise ModelError(f"{table.source} names no action.")
+    states: list[Any] = [None]
+    state: Integers = np.zeros(len(table), np.int64)
+    if "state" in table:
+        names, (state,) = read_names(table, "state")
+        table.complain(state == BLANK, "state", "Give one on every row.")
+        states = list(map(rename, names))
+    chances, steps = _chances_and_steps(table, state, len(states))
+    rules: list[dict[Any, dict[Any, float]]] = [{} for _ in range(steps.max() + 1)]
+    for step, at, code, chance in zip(steps, state, action, chances.tolist(), strict=True):
+        options = rules[step].setdefault(states[at], {})
+        options[actions[code]] = options.get(actions[code], 0.0) + chance
+    return rules
+
+
+def _chances_and_steps(table: Table, state: Integers, state_count: int) -> tuple[Floats, Integers]:
+    chances = _probabilities(table) if "probability" in table else np.ones(len(table))
+    step = _steps(table) if "step" in table else np.zeros(len(table), np.int64)
+    table.refuse_problems()
+    if "probability" not in table:
+        keys = step * state_count + state
+        if "state" in table:
+            fix = "It has a row already. Keep one, or add a 'probability' or a 'step' column."
+            _refuse_repeats(table, keys, fix)
+        elif len(np.unique(keys)) < len(keys):
+            raise ModelError(
+                f"{table.source} has several actions, but neither a 'state' nor a 'probability' "
+                "column. Add one."
+            )
+    return chances, step
+
+
+def _as_dictionary(table: Table, normalize: bool) -> dict[Any, Any]:
+    rule, *later = _rules(table, _as_written)
+    if later:
+        raise ModelError(f"{table.source} has a policy for each step, which needs a model.")
+    totals = {state: sum(options.values()) for state, options in rule.items()}
+    for state, total in totals.items():
+        if not 0 < total < np.inf or not (normalize or abs(total - 1) <= SUM_TOLERANCE):
+            raise ModelError(
+                f"{table.source}: the policy's probabilities in state {state!r} sum to "
+                f"{total:.10g}, not 1. Correct them."
+            )
+    if all(len(options) == 1 for options in rule.values()):
+        return {state: next(iter(options)) for state, options in rule.items()}
+    return {
+        state: {action: chance / totals[state] for action, chance in options.items()}
+        for state, options in rule.items()
+    }
+
+
+def _as_written(name: Any) -> Any:
+    """The tuple, number or truth value that a table holds as this text, or else the name."""
+    if not isinstance(name, str) or not _LITERAL.match(name):
+        return name
+    # Python warns of a backslash that it does not know.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        contextlib.suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError),
+    ):
+        value = ast.literal_eval(name)
+        hash(value)
+        return value if isinstance(value, tuple) or str(value) == name else name
+    return name
 
 
 def read_start(path: PathLike, mdp: MDP, *, normalize: bool = False) -> Floats:
@@ -57,7 +150,7 @@ def read_start(path: PathLike, mdp: MDP, *, normalize: bool = False) -> Floats:
 
 def read_distribution(path: PathLike, states: Names, normalize: bool) -> Floats:
     table = read_table(path, Columns(("state",), ("probability",)))
-    chances = _by_state(table, states, read_probabilities(table))
+    chances = _by_state(table, states, _probabilities(table))
     with _blaming(str(path)):
         return start_distribution(states, chances, normalize)
 
@@ -103,13 +196,13 @@ def _pairs(table: Table, mdp: MDP, state: Integers) -> Integers:
     return pairs
 
 
-def read_probabilities(table: Table) -> Floats:
+def _probabilities(table: Table) -> Floats:
     (chances,) = read_numbers(table, "probability")
     table.complain((chances < 0) | np.isinf(chances), "probability", "Give a number from 0 to 1.")
     return chances
 
 
-def read_steps(table: Table) -> Integers:
+def _steps(table: Table) -> Integers:
     (step,) = read_numbers(table, "step")
     distinct = np.unique(step)
     gapless = np.count_nonzero(np.cumprod(distinct == np.arange(len(distinct))))

@@ -14,6 +14,8 @@ from bellmark.model.problems import describe_each
 
 # A message names its row by these columns.
 _KEYS = ("state", "action")
+# A workbook's column that may hold names or numbers is there twice, since they are spelt apart.
+NUMBERS_IN = "numbers in "
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Table:
 
     def __contains__(self, title: str) -> bool:
         return title in self.cells.columns
+
+    def numeric(self, title: str) -> pl.Series:
+        """The cells to read as this column's numbers."""
+        return self.cells[NUMBERS_IN + title if NUMBERS_IN + title in self else title]
 
     @cached_property
     def lines(self) -> Integers:

@@ -1,10 +1,9 @@
 """Delimited text, in and out.
 
-Polars parses a regular table directly. It takes no ragged lines or lone carriage returns, so those
-files go through the `csv` module, which knows its lines.
+Polars parses nearly every file. It is strict about quotes, and does not count a line's cells, so a
+file with stray quotes or broken lines goes through the `csv` module, which is far slower.
 """
 
-import contextlib
 import csv
 import io
 from collections.abc import Iterator
@@ -17,15 +16,24 @@ import polars as pl
 
 from bellmark.arrays import Integers
 from bellmark.errors import ModelError
-from bellmark.formats.files import GZIP_MARK, PathLike, decode, reading, unpacked
+from bellmark.formats.files import PathLike, decode, is_on_disk, reading
 from bellmark.formats.header import MOST_TITLE_ROWS, Columns
 from bellmark.formats.naming import guard_formulas
 from bellmark.formats.table import Table
+from bellmark.formats.unpacking import is_packed, read_whole
 from bellmark.model.problems import describe_each
 
 SEPARATORS = ",;\t|"
 _HEAD_BYTES = 2**16
 _BATCH_ROWS = 2**14
+# Polars reads lines that have up to this many blank cells beyond the header's.
+_SPARE_CELLS = 4
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip file. Unpack it, or give it the extension of its format (.xlsx, .npz)",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Give it the extension .xls",
+    b"PAR1\x15": "a Parquet file. Give it the extension .parquet",
+    b"\x93NUMPY": "a NumPy array. Load it with numpy.load, and pass it to from_arrays",
+}
 
 # A record's first line, and its cells.
 Record = tuple[int, list[str]]
@@ -33,15 +41,17 @@ Record = tuple[int, list[str]]
 
 def read_text(path: PathLike, columns: Columns) -> Table:
     content, head = _content(path)
-    table = _read_regular(content, head, str(path), columns)
-    if table is not None:
+    for mark, what in _OTHER_FORMATS.items():
+        if head.startswith(mark):
+            raise ModelError(f"{path} is not text, but {what}.")
+    if (table := _read_regular(content, head, str(path), columns)) is not None:
         return table
-    data = content.read_bytes() if isinstance(content, Path) else content
+    data = read_whole(path) if isinstance(content, Path) else content
     fix = "Save it as CSV in UTF-8, or give it the extension of its format (.xlsx, .parquet, .npz)"
-    text = decode(data, path, fix)
-    content = text.encode()
-    table = _read_regular(content, content[:_HEAD_BYTES], str(path), columns)
-    return _read_irregular(text, str(path), columns) if table is None else table
+    content = data if data.isascii() and b"\0" not in head else decode(data, path, fix).encode()
+    mended = _with_newlines(content)
+    table = _read_regular(mended, mended[:_HEAD_BYTES], str(path), columns, _SPARE_CELLS)
+    return _read_irregular(content.decode(), str(path), columns) if table is None else table
 
 
 def write_text(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> None:
@@ -50,47 +60,100 @@ def write_text(frame: pl.DataFrame, file: IO[bytes], separator: str = ",") -> No
 
 def _content(path: PathLike) -> tuple[Path | bytes, bytes]:
     """What Polars should read, and its first bytes. A file on disk is left for Polars to map."""
-    with reading(path) as file:
-        head = file.read(_HEAD_BYTES)
-        if Path(path).is_file() and not head.startswith(GZIP_MARK):
-            return Path(path).absolute(), head
-        data = unpacked(head + file.read(), path)
+    if is_on_disk(path):
+        with reading(path) as file:
+            if not is_packed(head := file.read(_HEAD_BYTES)):
+                return Path(path).absolute(), head
+    data = read_whole(path)
     return data, data[:_HEAD_BYTES]
 
 
+def _with_newlines(text: bytes) -> bytes:
+    """With a newline for each carriage return that ends a line by itself, outside quotes."""
+    if b"\r" not in text:
+        return text
+    if b"\n" not in text and b'"' not in text:
+        return text.replace(b"\r", b"\n")
+    letters = np.frombuffer(text, np.uint8).copy()
+    returns = np.flatnonzero(letters == ord("\r"))
+    lone = returns[letters.take(returns + 1, mode="clip") != ord("\n")]
+    quotes_before = np.searchsorted(np.flatnonzero(letters == ord('"')), lone)
+    letters[lone[quotes_before % 2 == 0]] = ord("\n")
+    return letters.tobytes()
+
+
 def _read_regular(
-    content: Path | bytes, head: bytes, source: str, columns: Columns
+    content: Path | bytes, head: bytes, source: str, columns: Columns, spare: int = 0
 ) -> Table | None:
-    """None unless the header is near the top and Polars can parse all that follows."""
+    """None unless the header is near the top and Polars reads the rest as `csv` would."""
     top = head.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     separator, (header_line, header) = _find_header(top, columns)
-    # Polars would keep the quotes of a cell that begins with a space.
-    unsuited = f'{separator} "' in top or "\r" in top[:-1] or "\0" in top
-    if unsuited or not columns.all_in(header) or top.count("\n") < header_line:
+    above = top.split("\n", header_line)[:-1]
+    if len(above) < header_line or not columns.all_in(header) or "\0" in top:
+        return None
+    # A line end may hide in what Polars is to skip.
+    if any("\r" in line for line in above) or above[-1].count('"') % 2:
         return None
     positions = columns.locate(header, f"{source}, line {header_line}")
-    titles = {at: title for title, at in positions.items()}
-    schema: dict[str, pl.DataType] = {
-        titles.get(at, str(at)): pl.String() for at in range(len(header))
-    }
-    parsed = schema | {title: pl.Float64() for title in positions if title in columns.numbers}
+    titles, width = {at: title for title, at in positions.items()}, len(header)
     # Only between commas is 1.000 sure to be 1; elsewhere its spelling has to be seen.
-    for attempt in [parsed, schema] if separator == "," else [schema]:
-        with contextlib.suppress(pl.exceptions.PolarsError):
-            frame = pl.read_csv(
-                content,
-                has_header=False,
-                skip_lines=header_line,
-                separator=separator,
-                schema=attempt,
-                glob=False,
-            )
-            break
-    else:
+    numbers = [title for title in positions if title in columns.numbers and separator == ","]
+    schema = [titles.get(at, str(at)) for at in range(width + spare)]
+    frame = _parse(content, header_line, separator, schema, numbers, is_ragged=spare > 0)
+    can_shift = _can_shift(separator, header, positions)
+    if frame is None or (spare and _may_overflow(frame, width, can_shift)):
         return None
-    frame = _compact(frame, [title for title in positions if title in columns.labels])
+    frame = _compact(frame[:, :width], [title for title in positions if title in columns.labels])
+    if any(map(_is_misquoted, frame)):
+        return None
     cells = frame.select(list(positions))
     return Table(cells, source, lambda: _lines_of(frame) + header_line, "line", separator=separator)
+
+
+def _parse(
+    content: Path | bytes,
+    skipped: int,
+    separator: str,
+    titles: list[str],
+    numbers: list[str],
+    is_ragged: bool,
+) -> pl.DataFrame | None:
+    """The `numbers` are floats if all of their cells allow that, and all else is text."""
+    try:
+        return pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=skipped,
+            separator=separator,
+            schema={title: pl.Float64 if title in numbers else pl.String for title in titles},
+            missing_columns="insert" if is_ragged else "raise",
+            glob=False,
+        )
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if numbers and "as dtype `f64`" in str(error):
+            return _parse(content, skipped, separator, titles, [], is_ragged)
+        return None
+
+
+def _can_shift(separator: str, header: list[str], positions: dict[str, int]) -> bool:
+    """A decimal comma pushes digits into an unused last column, and that column's blank beyond."""
+    return separator == "," and len(header) - 1 not in positions.values()
+
+
+def _may_overflow(frame: pl.DataFrame, width: int, can_shift: bool) -> bool:
+    """Whether some line may hold more than the header has room for."""
+    beyond = (column.drop_nulls().str.contains(r"\S") for column in frame[:, width:])
+    last = frame.to_series(width - 1)
+    return any(each.any() for each in beyond) or (can_shift and last.str.contains(r"^ *\d+$").any())
+
+
+def _is_misquoted(column: pl.Series) -> bool:
+    """Polars keeps the quotes of a cell that begins with a space, and some line ends."""
+    if column.dtype.is_numeric():
+        return False
+    cells = column if column.dtype == pl.String else column.unique().cast(pl.String)
+    suspects = cells.filter(cells.str.starts_with(" ") | cells.str.contains("\r", literal=True))
+    return suspects.str.contains(r'^ +"|\r([^\n]|$)').any()
 
 
 def _compact(frame: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
@@ -155,13 +218,14 @@ def _read_irregular(text: str, source: str, columns: Columns) -> Table:
     separator, (header_line, header) = _find_header(text, columns)
     if not header:
         raise ModelError(f"{source} is empty.")
+    if not columns.all_in(header) and "\0" in text[:_HEAD_BYTES]:
+        raise ModelError(f"{source} is not text: it holds zero bytes. Save it as CSV in UTF-8.")
     records = _records(text, separator, header_line, source)
     _, header = next(records)
     positions = columns.locate(header, f"{source}, line {header_line}")
     width = len(header)
     needed = max(positions[title] for title in columns.required) + 1
-    # A decimal comma pushes digits into an unused last column, and that column's blank beyond.
-    can_shift = separator == "," and width - 1 not in positions.values()
+    can_shift = _can_shift(separator, header, positions)
 
     def is_broken(cells: list[str]) -> bool:
         if len(cells) > width:

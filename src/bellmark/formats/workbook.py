@@ -1,6 +1,9 @@
 """Spreadsheets, in and out."""
 
+import io
 import math
+from collections.abc import Callable
+from functools import cache
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
@@ -10,10 +13,12 @@ import polars as pl
 lazy import xlsxwriter
 
 from bellmark.errors import ModelError
-from bellmark.formats.files import PathLike, reading
+from bellmark.formats.files import PathLike
 from bellmark.formats.header import MOST_TITLE_ROWS, Columns
 from bellmark.formats.numbers import AMBIGUOUS
-from bellmark.formats.table import Table
+from bellmark.formats.table import NUMBERS_IN, Table
+from bellmark.formats.unpacking import read_whole
+from bellmark.formats.workbook_safety import require_safe, unreadable
 from bellmark.model.names import listing
 
 # Excel's limits.
@@ -31,21 +36,32 @@ class _Sheet(NamedTuple):
 
 
 def read_workbook(path: PathLike, columns: Columns, sheet_name: str | None) -> Table:
-    with reading(path) as file:
-        content = file.read()
+    if not (content := read_whole(path)):
+        raise ModelError(f"{path} is empty.")
+    require_safe(content, path, sheet_name)
     try:
         book = fastexcel.read_excel(content)
         sheet = _choose_sheet(book, path, columns, sheet_name)
         source = f"{path}, sheet {sheet.name!r}" if len(book.sheet_names) > 1 else str(path)
         positions = columns.locate(sheet.header, f"{source}, row {sheet.header_row + 1}")
-        cells = {title: sheet.text.to_series(at) for title, at in positions.items()}
-        numeric = {title: at for title, at in positions.items() if title in columns.numbers}
-        cells |= _exact_numbers(book, sheet, numeric)
-    except fastexcel.FastExcelError as error:
-        raise ModelError(
-            f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
-            "Save it again as .xlsx, without a password."
-        ) from None
+        loaded = cache(lambda dtype: _load(book, sheet.name, dtype).to_polars())
+        cells = {}
+        for title, at in positions.items():
+            text = sheet.text.to_series(at)
+            if title in columns.numbers:
+                cells[title] = _as_numbers(text, at, loaded)
+                continue
+            cells[title] = _as_names(text, loaded("float").to_series(at))
+            if title not in columns.labels:
+                cells[NUMBERS_IN + title] = _as_numbers(text, at, loaded)
+    except BaseException as error:
+        # Each Rust library has its own class for a panic, and fastexcel does not export it.
+        is_panic = type(error).__name__ == "PanicException"
+        if not (
+            is_panic or isinstance(error, fastexcel.FastExcelError | pl.exceptions.PolarsError)
+        ):
+            raise
+        raise unreadable(path, error) from None
     body = pl.DataFrame(cells).slice(sheet.header_row + 1)
     return Table(body, source, lambda: np.arange(body.height) + sheet.header_row + 2)
 
@@ -85,24 +101,23 @@ def _survey(book: fastexcel.ExcelReader, name: str, columns: Columns) -> _Sheet:
     return _Sheet(name, sheet.visible == "visible", text, header_row, header)
 
 
-def _exact_numbers(
-    book: fastexcel.ExcelReader, sheet: _Sheet, positions: dict[str, int]
-) -> dict[str, pl.Series]:
-    """The columns as text, with every digit of their numeric cells: fastexcel's text keeps nine."""
-    floats = _load(book, sheet.name, "float").to_polars()
-    columns = {}
-    for title, at in positions.items():
-        text, number = sheet.text.to_series(at), floats.to_series(at)
-        numeric = number.is_finite() & ~text.is_in(["true", "false"])
-        if (doubtful := text.str.contains(AMBIGUOUS) & numeric).any():
-            # The text 1.250 also loads as a float, but only a true number loads as a flag.
-            numeric &= (
-                ~doubtful | _load(book, sheet.name, "boolean").to_polars()[:, at].is_not_null()
-            )
-        # With an exponent, the point can be neither a thousands mark nor evidence about others.
-        exact = number.cast(pl.String).str.replace(r"^([^e]*)$", "${1}e0")
-        columns[title] = exact.zip_with(numeric.fill_null(False), text)
-    return columns
+def _as_numbers(text: pl.Series, at: int, loaded: Callable[[str], pl.DataFrame]) -> pl.Series:
+    """A column as text, with every digit of its numeric cells: fastexcel's text keeps nine."""
+    number = loaded("float").to_series(at)
+    numeric = number.is_finite() & ~text.is_in(["true", "false"])
+    if (doubtful := text.str.contains(AMBIGUOUS) & numeric).any():
+        # The text 1.250 also loads as a float, but only a true number loads as a flag.
+        numeric &= ~doubtful | loaded("boolean").to_series(at).is_not_null()
+    # With an exponent, the point can be neither a thousands mark nor evidence about others.
+    exact = number.cast(pl.String).str.replace(r"^([^e]*)$", "${1}e0")
+    return exact.zip_with(numeric.fill_null(False), text)
+
+
+def _as_names(text: pl.Series, number: pl.Series) -> pl.Series:
+    """A number that lost digits gets those that Excel shows, so that =0.1+0.2 still names 0.3."""
+    cut = (number.is_finite() & (text.cast(pl.Float64, strict=False) != number)).fill_null(False)
+    shown = [f"{each:.{MOST_DIGITS}g}" for each in number.filter(cut)]
+    return text.clone().scatter(cut.arg_true(), shown) if shown else text
 
 
 class _Exact(float):
@@ -113,13 +128,13 @@ class _Exact(float):
 
 
 def write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
-
     if frame.height > MOST_ROWS:
         raise ModelError(
             f"A sheet holds {MOST_ROWS:,} rows, and this table has {frame.height:,}. "
             "Write .csv or .parquet instead."
         )
-    book = xlsxwriter.Workbook(file, {"in_memory": True})
+    # XlsxWriter would hide a full disk behind an error of its own, and leave its zip open.
+    book = xlsxwriter.Workbook(packed := io.BytesIO(), {"in_memory": True})
     sheet = book.add_worksheet()
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
@@ -128,6 +143,7 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO) -> None:
             if cell is not None:
                 _write_cell(sheet, row, column, cell)
     book.close()
+    file.write(packed.getbuffer())
 
 
 def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:

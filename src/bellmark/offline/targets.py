@@ -14,8 +14,9 @@ import numpy as np
 
 from bellmark.arrays import Floats, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.logs.log import CONTEXT_PREFIX, Log, spelling
-from bellmark.formats.logs.policies import read_rules
+from bellmark.formats.logs.columns import feature_name
+from bellmark.formats.logs.log import Log, spelling
+from bellmark.formats.state_tables import read_rules
 from bellmark.model.function_errors import brief, raised
 from bellmark.model.mdp import SUM_TOLERANCE, float_array
 from bellmark.model.names import did_you_mean, plain_name
@@ -204,7 +205,7 @@ def _from_function(log: Log, function: Callable[[Any], Any]) -> Target:
         names, column = log.feature(title)
         known = [*(names or ()), None]
         cells = column.tolist()
-        columns[CONTEXT_PREFIX.sub("", title)] = [known[at] for at in cells] if names else cells
+        columns[feature_name(title)] = [known[at] for at in cells] if names else cells
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     choices = [_ask(function, row) for row in rows]
     chances, strangers = _matrix(log, choices, lambda row: f"for {log.place(row)}")

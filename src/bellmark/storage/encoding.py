@@ -1,7 +1,7 @@
 """Objects as JSON and arrays. Reading makes only plain data and Bellmark's own settings."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import bellmark as bm
 from bellmark.errors import ModelError
 from bellmark.formats.archive import Archive, ModelReader, model_arrays, require
+from bellmark.formats.archive_names import NameReader, NameWriter
 from bellmark.learning.approximators import Approximator, Seeing
 from bellmark.learning.exploration import Exploration
 from bellmark.learning.fitted_policy import FittedPolicy
@@ -21,9 +22,12 @@ from bellmark.model.criteria import Criterion
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
 from bellmark.worlds.tic_tac_toe.agent import Agent as TicTacToeAgent
+from bellmark.worlds.tic_tac_toe.players import Player
 
 Settings = Learner | Approximator | Exploration | Linear | Exponential | ByVisits | Criterion
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, frozenset, set)}
+# An improvement and its parts, by name, since the package that has them is slow to load.
+_RESULTS = "Improvement", "Comparison", "Estimate"
 
 
 class Encoder:
@@ -32,6 +36,15 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
         self._models: dict[MDP, str] = {}
+        self._names = NameWriter()
+        self._has_newer_tags = False
+
+    def header(self, content: Any) -> dict[str, Any]:
+        """With the oldest version that holds the content, to open in an older Bellmark too."""
+        header = {"version": 1, "content": self.encode(content)}
+        if self._has_newer_tags:
+            header |= {"version": 2, "kinds": self._names.kinds}
+        return header
 
     def encode(self, thing: Any) -> Any:
         if isinstance(thing, np.generic):
@@ -55,8 +68,15 @@ class Encoder:
             return {"fitted_policy": [self.encode(own), self.encode(seen)]}
         if isinstance(thing, TicTacToeAgent):
             return {"tictactoe_agent": [thing.safe, self.encode(thing.seen)]}
+        if isinstance(thing, Player):
+            self._has_newer_tags = True
+            return {"tictactoe_player": [self.encode(thing.to_dict())]}
+        if is_result(thing):
+            self._has_newer_tags = True
+            parts = {each.name: getattr(thing, each.name) for each in fields(thing)}
+            return {"result": [type(thing).__name__, self.encode(parts)]}
         if isinstance(thing, Mapping):
-            return {"mapping": [list(map(self.encode, item)) for item in thing.items()]}
+            return {"mapping": [[self._key(key), self.encode(x)] for key, x in thing.items()]}
         if isinstance(thing, range):
             return {"range": [thing.start, thing.stop, thing.step]}
         for tag, kind in _COLLECTIONS.items():
@@ -73,6 +93,12 @@ class Encoder:
             "names, {state: action} for a policy, and one of Bellmark's own learners."
         )
 
+    def _key(self, name: Any) -> Any:
+        if not _holds_dataclass(name):
+            return self.encode(name)
+        self._has_newer_tags = True
+        return {"name": self._names.encode(name)}
+
     def _model(self, mdp: MDP) -> str:
         if mdp not in self._models:
             self._models[mdp] = prefix = f"model{len(self._models)}/"
@@ -80,12 +106,29 @@ class Encoder:
         return self._models[mdp]
 
 
+def is_result(thing: Any) -> bool:
+    name = type(thing).__name__
+    return name in _RESULTS and getattr(bm.offline, name) is type(thing)
+
+
+def _holds_dataclass(name: Any) -> bool:
+    if isinstance(name, tuple | frozenset):
+        return any(map(_holds_dataclass, name))
+    return not isinstance(name, str | int) and is_dataclass(name)
+
+
 class Decoder:
     def __init__(
-        self, archive: Archive, arrays: dict[str, NDArray[Any]], world: Any, features: Any
+        self,
+        archive: Archive,
+        arrays: dict[str, NDArray[Any]],
+        kinds: list[Any],
+        world: Any,
+        features: Any,
     ) -> None:
         self.archive, self.arrays, self.world, self.features = archive, arrays, world, features
         self._models: dict[str, MDP] = {}
+        self._names = NameReader(kinds)
 
     def decode(self, encoded: Any) -> Any:
         if not isinstance(encoded, dict):
@@ -95,6 +138,8 @@ class Decoder:
             return self.arrays[content]
         if tag == "model":
             return self._model(content)
+        if tag == "name":
+            return self._names.decode(content)
         parts = list(map(self.decode, content))
         if tag == "policy":
             return _checked_policy(*parts)
@@ -104,6 +149,11 @@ class Decoder:
             return self._fitted(*parts)
         if tag == "tictactoe_agent":
             return TicTacToeAgent(safe=parts[0], seen=parts[1])
+        if tag == "tictactoe_player":
+            return Player.from_dict(*parts)
+        if tag == "result":
+            require(parts[0] in _RESULTS, f"it holds a {parts[0]!r}")
+            return getattr(bm.offline, parts[0])(**parts[1])
         if tag == "mapping":
             return {self.decode(key): self.decode(value) for key, value in parts}
         if tag == "settings":

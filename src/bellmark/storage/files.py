@@ -12,25 +12,34 @@ from bellmark.bandits.agent import Agent
 from bellmark.errors import ModelError
 from bellmark.formats.archive import opened, require
 from bellmark.formats.files import PathLike, format_of, replacing, require_writable
+from bellmark.formats.unpacking import GIB
 from bellmark.learning.fitted_policy import FittedPolicy
 from bellmark.learning.run import Run
 from bellmark.model.mdp import MDP
 from bellmark.model.policy import Policy
 from bellmark.storage.agents import agent_record, restore_agent
-from bellmark.storage.encoding import Decoder, Encoder
+from bellmark.storage.encoding import Decoder, Encoder, is_result
 from bellmark.storage.runs import restore_run, run_record
 from bellmark.worlds.tic_tac_toe.agent import Agent as TicTacToeAgent
+from bellmark.worlds.tic_tac_toe.players import Player
+lazy from bellmark.offline.improvement import Improvement
 
 # It must rise whenever a learner's arrays change their meaning, since kernels trust them.
-VERSION = 1
+VERSION = 2
+# Tables that a run has hardly touched pack a thousand times.
+ALLOWANCE = 4 * GIB
 RUN, POLICY, AGENT = "bellmark.run", "bellmark.policy", "bellmark.agent"
 
 
 def save(
-    thing: Run | Mapping[Any, Any] | FittedPolicy | Agent | TicTacToeAgent, path: PathLike
+    thing: Run | Mapping[Any, Any] | FittedPolicy | Agent | TicTacToeAgent | Player | Improvement,
+    path: PathLike,
 ) -> None:
-    """Store a run, a policy or an agent, with any model it has, whole or not at all. No pickle."""
-    if not isinstance(thing, Run | Mapping | FittedPolicy | Agent | TicTacToeAgent):
+    """Store a run, a policy, an agent, a tic-tac-toe player or an offline result, with any model
+    that it has, whole or not at all. No pickle.
+    """
+    kinds = Run, Mapping, FittedPolicy, Agent, TicTacToeAgent, Player
+    if not (isinstance(thing, kinds) or is_result(thing)):
         raise ModelError(
             f"Give save a run or a policy, or an agent, not a {type(thing).__name__}. A solution "
             "has its `policy`, and a model is stored by `write`."
@@ -40,17 +49,20 @@ def save(
     kind, content = (RUN, run_record(thing)) if isinstance(thing, Run) else (POLICY, thing)
     if isinstance(thing, Agent):
         kind, content = AGENT, agent_record(thing)
-    header = {"format": kind, "version": VERSION, "content": encoder.encode(content)}
+    header = {"format": kind} | encoder.header(content)
     arrays = encoder.arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    # Packed, a larger one might be refused on loading.
+    is_small = sum(array.nbytes for array in arrays.values()) < ALLOWANCE // 2
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, checksum=checksum(arrays), **arrays)
+        write = np.savez_compressed if is_small else np.savez
+        write(file, allow_pickle=False, checksum=checksum(arrays), **arrays)
 
 
 def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
     """What `save` stored. No code is stored, so give again a `world` that is no `MDP`, and any
     function that was given as `features`.
     """
-    with opened(path, "a saved run or policy") as archive:
+    with opened(path, "a saved run or policy", allowance=ALLOWANCE) as archive:
         require("header" in archive.keys, "it has no header")
         header = json.loads(archive.array("header", np.uint8).tobytes())
         if header["format"] == "bellmark.mdp":
@@ -60,7 +72,8 @@ def load(path: PathLike, world: Any = None, features: Any = None) -> Any:
         arrays = {key: archive.array(key) for key in archive.keys - {"checksum"}}
         is_whole = np.array_equal(archive.array("checksum", np.uint8), checksum(arrays))
         require(is_whole, "its content does not match its checksum")
-        content = Decoder(archive, arrays, world, features).decode(header["content"])
+        decoder = Decoder(archive, arrays, header.get("kinds", []), world, features)
+        content = decoder.decode(header["content"])
         if header["format"] == AGENT:
             return restore_agent(content)
     if header["format"] == RUN:

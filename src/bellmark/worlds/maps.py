@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Flags
 from bellmark.errors import ModelError
-from bellmark.formats.files import PathLike, decode, reading, unpacked
+from bellmark.formats.files import PathLike, decode, is_on_disk
+from bellmark.formats.unpacking import read_whole
 from bellmark.model.names import did_you_mean, listing
 
-MOST_BYTES = 2**25
+MOST_BYTES, MOST_LINES = 2**25, 2**18
 
 # Symbols that mean the same, and what they mean.
 Legend = Mapping[str, str]
@@ -128,8 +129,7 @@ def read_page(source: PathLike, legend: Legend | None = None) -> Page:
 def _is_drawn(text: str, legend: Legend) -> bool:
     if "\n" in text or "\r" in text:
         return True
-    # Path.is_file would raise on a row that is too long for a file's name.
-    return set(text) <= set("".join(legend)) and not os.path.isfile(text)  # noqa: PTH113
+    return set(text) <= set("".join(legend)) and not is_on_disk(text)
 
 
 def _rows(text: str) -> list[str]:
@@ -147,8 +147,8 @@ def _page(name: str, lines: list[Line]) -> Page:
 
 
 def _read_file(path: PathLike) -> str:
-    with reading(path) as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES or len(data := unpacked(data, path)) > MOST_BYTES:
-        raise ModelError(f"{path} is larger than {MOST_BYTES >> 20} MiB, the most for a map.")
-    return decode(data, path, "Save the map as plain text in UTF-8")
+    data = read_whole(path, MOST_BYTES, "a map")
+    text = decode(data, path, "Save the map as plain text in UTF-8")
+    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise ModelError(f"{path} has over {MOST_LINES:,} lines, the most for a map.")
+    return text

@@ -10,6 +10,8 @@ from bellmark.model.draft import MOST_TRANSITIONS
 
 # DRN has no direction and no chosen reward. Storm skips this comment.
 OBJECTIVE = "// Bellmark objective:"
+# Nor has it start probabilities. This comment lists them, as in "0:0.25 3:0.75".
+START_CHANCES = "// Bellmark start:"
 # The label of the states where an episode starts.
 START = "init"
 # Storm's name for an action that has none.
@@ -123,11 +125,12 @@ def read_header(data: bytes, path: str) -> Header:
 
 
 def _lines(file: io.BytesIO, header: Header) -> Iterator[tuple[int, str]]:
-    """The lines that are neither blank nor comments. The objective is noted in passing."""
+    """The lines that are neither blank nor comments. Bellmark's own are noted in passing."""
     for number, raw in enumerate(file, 1):
         line = raw.decode(errors="replace").rstrip("\r\n")
-        if line.startswith(OBJECTIVE):
-            header.values[OBJECTIVE], header.lines[OBJECTIVE] = line[len(OBJECTIVE) :], number
+        if line.startswith((OBJECTIVE, START_CHANCES)):
+            keyword, colon, value = line.partition(":")
+            header.values[keyword + colon], header.lines[keyword + colon] = value, number
         elif line.strip() and not line.lstrip().startswith("//"):
             yield number, line
 

@@ -13,6 +13,7 @@ from bellmark.errors import ModelError
 from bellmark.formats.drn.header import (
     OBJECTIVE,
     START,
+    START_CHANCES,
     UNNAMED,
     Header,
     fault,
@@ -20,9 +21,11 @@ from bellmark.formats.drn.header import (
     read_header,
 )
 from bellmark.formats.drn.scan import ACTION, STATE, TRANSITION, scan
-from bellmark.formats.files import PathLike, decode, reading, unpacked
+from bellmark.formats.files import PathLike, decode
 from bellmark.formats.source import Source, line_ranges
+from bellmark.formats.unpacking import read_whole
 from bellmark.model.draft import Draft, repeated_actions
+from bellmark.model.mdp import SUM_TOLERANCE
 from bellmark.model.names import Names, collect_names, is_integer
 
 # Each label takes a byte for every state, and each reward eight for every pair.
@@ -32,9 +35,9 @@ _LABEL = re.compile(r'"([^"]+)"|([^\s"\[!{][^\s"]*)(?!\S)|(\S+)')
 
 
 def read_drn(path: PathLike) -> Source:
-    with reading(path) as file:
-        data = unpacked(file.read(), path)
-    if not data.isascii():
+    data = read_whole(path)
+    # ASCII in UTF-16 has a zero in every other byte.
+    if not data.isascii() or b"\0" in data[:2]:
         data = decode(data, path, "Export it again").encode()
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
@@ -95,8 +98,25 @@ class _Reader:
             reward_name=chosen,
             labels={label: flags for label, flags in labels.items() if label != START},
         )
-        start = labels[START] / np.float64(labels[START].sum()) if START in labels else None
-        return Source(draft, minimize, start)
+        return Source(draft, minimize, self.start(labels.get(START)))
+
+    def start(self, marked: Flags | None) -> Floats | None:
+        if START_CHANCES not in self.header.values:
+            return None if marked is None else marked / np.float64(marked.sum())
+        start = np.zeros(len(self.states))
+        with contextlib.suppress(ValueError, IndexError):
+            for entry in self.header.values[START_CHANCES].split():
+                state, _, chance = entry.partition(":")
+                start[int(state)] += float(chance)
+            fits = marked is not None and np.array_equal(start != 0, marked)
+            are_chances = start.min() >= 0 and start.max() <= 1
+            if fits and are_chances and abs(start.sum() - 1) <= SUM_TOLERANCE:
+                return start
+        raise self.header.fault(
+            START_CHANCES,
+            f"give STATE:PROBABILITY for just the states with the label {START!r}, summing to 1. "
+            "Or remove this line, which makes them equally likely.",
+        )
 
     def require_whole(self) -> None:
         """Refuse what disagrees with the header. Kernels check no indices, so this must."""

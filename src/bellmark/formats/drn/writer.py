@@ -9,7 +9,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from bellmark.arrays import Flags, Floats, Indices, Integers, offsets, owners
-from bellmark.formats.drn.header import OBJECTIVE, START, UNNAMED
+from bellmark.formats.drn.header import OBJECTIVE, START, START_CHANCES, UNNAMED
 from bellmark.formats.drn.reader import action_names
 from bellmark.formats.files import PathLike, packing, replacing, warn_of_losses
 from bellmark.model.mdp import MDP
@@ -108,8 +108,12 @@ def _endings(mdp: MDP, labels: Mapping[str, Flags]) -> tuple[Integers, Integers]
 
 def _header(mdp: MDP, closed: _Closed, rewards: Mapping[str, Floats]) -> str:
     objective = f"{'minimize' if mdp.minimize else 'maximize'} {mdp.reward_name or ''}".strip()
+    comments = f"// Exported by Bellmark\n{OBJECTIVE} {objective}\n"
+    if np.ptp(chances := mdp.start[starts := np.flatnonzero(mdp.start)]) > 0:
+        entries = map("{}:{!r}".format, starts.tolist(), chances.tolist(), strict=True)
+        comments += f"{START_CHANCES} {' '.join(entries)}\n"
     return (
-        f"// Exported by Bellmark\n{OBJECTIVE} {objective}\n@type: MDP\n@parameters\n\n"
+        f"{comments}@type: MDP\n@parameters\n\n"
         f"@reward_models\n{' '.join(rewards)}\n@nr_states\n{len(closed.first_pair) - 1}\n"
         f"@nr_choices\n{len(closed.origin)}\n@model\n"
     )
@@ -174,7 +178,5 @@ def _losses(mdp: MDP, labels: Mapping[str, Flags], spellings: list[str]) -> Iter
         yield "terminated outcomes lead to absorbing states"
     if mdp.outcome_reward is not None:
         yield "an action's rewards are replaced by their expectation"
-    if np.ptp(mdp.start[mdp.start > 0]) > 0:
-        yield "the start states become equally likely"
     if lost := [label for label in mdp.labels if label not in labels]:
         yield f"labels that are empty or that DRN cannot spell are left out ({listing(lost)})"

@@ -1,1 +1,1 @@
-"""Logs of decisions, and the policies that are judged on them, from tables."""
+"""Logs of decisions, from tables."""

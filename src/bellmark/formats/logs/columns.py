@@ -1,5 +1,6 @@
 """Find a log's columns under the user's own titles, and keep the rest for targets and contexts."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -7,12 +8,11 @@ import polars as pl
 
 from bellmark.arrays import Floats
 from bellmark.errors import ModelError
-from bellmark.formats.files import format_of
 from bellmark.formats.frames import frame_table
 from bellmark.formats.header import Columns
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_text
-from bellmark.formats.tables import WORKBOOK_FORMATS, read_table
+from bellmark.formats.tables import read_table
 
 LABELS = ("action", "state", "next_state", "episode", "decision", "terminated", "truncated")
 NUMBERS = ("propensity", "reward", "cost", "step")
@@ -20,6 +20,7 @@ ROLES = (*NUMBERS, *LABELS, "offered")
 
 # To pass over one of these would change the answer without a word.
 _GUARDED = {"episode", "step", "state", "next_state", "terminated", "truncated"}
+_CONTEXT = re.compile("^context[_ ]", re.IGNORECASE)
 _FLAGS = {"true": "1", "false": "0"}
 
 
@@ -32,9 +33,9 @@ class _LogColumns(Columns):
     keys: dict[str, str]
 
     @classmethod
-    def of(cls, given: Mapping[str, str], exact: Iterable[str] = ()) -> Self:
+    def of(cls, given: Mapping[str, str]) -> Self:
         needed = [role for role in ROLES if given.get(role, role == "action")]
-        columns = cls(LABELS, (*NUMBERS, *exact))
+        columns = cls(LABELS, NUMBERS)
         columns.given, columns.keys = given, {}
         columns.needed = Columns(tuple(given.get(role, role) for role in needed), ())
         return columns
@@ -74,8 +75,6 @@ class _LogColumns(Columns):
             if title and header.count(header[at]) == 1:
                 self.keys[title] = key = f"column {title!r}"
                 found[key] = at
-                if exact_key(key) in self.numbers:
-                    found[exact_key(key)] = at
         return found
 
 
@@ -101,9 +100,20 @@ def option(role: str) -> str:
     return f"--{role.replace('_', '-')} ({role}=)"
 
 
-def exact_key(key: str) -> str:
-    """Where a workbook's table holds a column again, with every digit of its numbers."""
-    return f"number in {key}"
+def context_features(titles: Iterable[str]) -> dict[str, str]:
+    """The name of the feature for each title such as context_age or Context Age."""
+    return {title: feature_name(title) for title in titles if _CONTEXT.match(title)}
+
+
+def feature_name(title: str) -> str:
+    return _CONTEXT.sub("", title)
+
+
+def alike_titles(title: str, titles: Sequence[str]) -> list[int]:
+    """Where a title stands as it is spelt, or else in another case or spacing."""
+    if title in titles:
+        return [at for at, other in enumerate(titles) if other == title]
+    return [at for at, other in enumerate(titles) if Columns((title,), ()).all_in([other])]
 
 
 def open_log(
@@ -118,27 +128,16 @@ def open_log(
         return table, columns.keys
     if not isinstance(source, str) and not hasattr(source, "__fspath__"):
         raise ModelError(f"A log is a file's path or a frame, not a {type(source).__name__}.")
-    table = read_table(source, columns, sheet)
-    if format_of(source) in WORKBOOK_FORMATS:
-        columns = _LogColumns.of(given, map(exact_key, columns.keys.values()))
-        table = read_table(source, columns, sheet)
-    return table, columns.keys
+    return read_table(source, columns, sheet), columns.keys
 
 
 def read_numbers_or_flags(table: Table, *titles: str) -> list[Floats]:
     """In a column of true and false, they count as 1 and 0."""
     for title in titles:
-        column = table.cells[title]
+        column = table.numeric(title)
         if column.dtype == pl.Boolean:
             table.cells = table.cells.with_columns(column.cast(pl.Float64))
         elif is_text(column) and len(column) and str(column[0]).strip().lower() in _FLAGS:
             words = column.cast(pl.String).str.strip_chars().str.to_lowercase()
             table.cells = table.cells.with_columns(words.replace(_FLAGS))
     return read_numbers(table, *titles)
-
-
-def refuse_problems(table: Table) -> None:
-    """One message: `bellmark check`, which lists all of a model's problems, reads no logs."""
-    if table.problems:
-        first, *others = table.problems
-        raise ModelError(first + " There are more faults after it." * bool(others))

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from bellmark.arrays import Flags, Floats, Integers, offsets, owners
 from bellmark.errors import ModelError
-from bellmark.formats.header import Columns
-from bellmark.formats.logs.columns import exact_key, refuse_problems
+from bellmark.formats.logs.columns import alike_titles
 from bellmark.formats.naming import BLANK, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank, is_text
 from bellmark.model.names import Names, did_you_mean, listing, plain_name, spelt
 
-CONTEXT_PREFIX = re.compile("^context[_ ]", re.IGNORECASE)
 _CODE = r"^\s*0[0-9]+\s*$"
 _POINT_ZERO = re.compile(r"(?<=\d)[.,]00?$")
 
@@ -143,11 +141,8 @@ class Log:
         """What `table` calls a column, whatever the case and spacing of its title."""
         if not isinstance(title, str):
             return None
-        if title in self.keys:
-            return self.keys[title]
-        wanted = Columns((title,), ())
-        alike = [key for other, key in self.keys.items() if wanted.all_in([other])]
-        return alike[0] if len(alike) == 1 else None
+        alike = alike_titles(title, titles := list(self.keys))
+        return self.keys[titles[alike[0]]] if len(alike) == 1 else None
 
     def key(self, title: str) -> str:
         if (key := self.find(title)) is None:
@@ -163,7 +158,7 @@ class Log:
         if title not in self._parsed:
             numbers, table = self._try_numbers(title)
             table.complain(np.isinf(numbers), self.key(title), "Give a finite number.")
-            refuse_problems(table)
+            table.refuse_problems()
             self._parsed[title] = self._spread(numbers)
         return self._parsed[title]
 
@@ -172,7 +167,7 @@ class Log:
         table = self._own_rows()
         names, (positions,) = read_names(table, self.key(title))
         table.complain(positions == BLANK, self.key(title), "Give one on every row.")
-        refuse_problems(table)
+        table.refuse_problems()
         return names, self._spread(positions)
 
     def feature(self, title: str) -> tuple[Names | None, NDArray[Any]]:
@@ -193,7 +188,7 @@ class Log:
 
     def _try_numbers(self, title: str) -> tuple[Floats, Table]:
         table, key = self._own_rows(), self.key(title)
-        (numbers,) = read_numbers(table, exact_key(key) if exact_key(key) in table else key)
+        (numbers,) = read_numbers(table, key)
         return numbers, table
 
     @cached_property

@@ -1,8 +1,7 @@
 """From a table to a log."""
 
 import json
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,14 +9,14 @@ import numpy as np
 
 from bellmark.arrays import Flags, Floats, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.logs.columns import open_log, option, read_numbers_or_flags, refuse_problems
+from bellmark.formats.logs.columns import context_features, open_log, option, read_numbers_or_flags
 from bellmark.formats.logs.episodes import order_of, superseded
-from bellmark.formats.logs.log import CONTEXT_PREFIX, Log, spelling
-from bellmark.formats.naming import BLANK, read_names
+from bellmark.formats.logs.log import Log, spelling
+from bellmark.formats.naming import BLANK, look_alikes, read_names
 from bellmark.formats.numbers import read_numbers
 from bellmark.formats.table import Table, is_blank, is_text
 from bellmark.model.mdp import SUM_TOLERANCE
-from bellmark.model.names import MOST_SPELLINGS, Names, plain_name
+from bellmark.model.names import Names, plain_name
 
 # Its square, times that of the largest weight, is still finite.
 LARGEST_REWARD = 1e30
@@ -52,13 +51,13 @@ def parse_log(
     table.complain(action == BLANK, "action", "Give one on every row.")
     states, state, next_state = _states(table)
     order = order_of(table, state, next_state)
-    refuse_problems(table)
+    table.refuse_problems()
     offer = offers = None
     if "offered" in table:
         actions, offer, offers = _offers(table, actions, action)
     if isinstance(unrewarded, str) and order.first_row is not None:
         table.complain(blank, paid, f"In an episode it needs a number: see {option('unrewarded')}.")
-    refuse_problems(table)
+    table.refuse_problems()
     if blank.any() and unrewarded != "unknown":
         done = f"Each counts as {unrewarded}."
         if unrewarded == "drop":
@@ -69,7 +68,7 @@ def parse_log(
         return column if column is None or order.rows is None else column[order.rows]
 
     if context is None:
-        context = [title for title in keys if CONTEXT_PREFIX.match(title)]
+        context = list(context_features(keys))
     log = Log(
         table,
         keys,
@@ -87,21 +86,12 @@ def parse_log(
         offer=arranged(offer),
         offers=offers,
         context=tuple(context),
-        notes=(*notes, *_look_alikes("action", actions), *_look_alikes("state", states)),
+        notes=(*notes, *look_alikes("action", actions), *look_alikes("state", states)),
     )
     for title in context:
         if log.key(title) in ("action", paid, "propensity", "next_state"):
             raise ModelError(f"The column {title!r} is not known before the decision: no context.")
     return log.only(~blank) if unrewarded == "drop" and blank.any() else log
-
-
-def _look_alikes(kind: str, names: Names) -> Iterator[str]:
-    seen: dict[str, str] = {}
-    for name in () if names.are_integers else names[:MOST_SPELLINGS]:
-        plain = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
-        if (other := seen.setdefault(plain, name)) != name:
-            yield f"{other!r} and {name!r} count as two {kind}s. If they are one, spell them alike."
-            return
 
 
 def _paid_column(table: Table, given: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bellmark.arrays import Flags, Integers
 from bellmark.errors import ModelError
-from bellmark.formats.files import PathLike
+from bellmark.formats.files import PathLike, is_on_disk
 from bellmark.model.function_errors import brief
 from bellmark.model.names import did_you_mean, listing
 from bellmark.worlds.maps import Page, TextMap, read_page
@@ -92,7 +92,7 @@ def _read(source: PathLike) -> TextMap:
         raise ModelError(
             f"The layout is {brief(source)}. Give a name, a file, or its rows as one string."
         )
-    if isinstance(source, str) and source.isidentifier() and not os.path.isfile(source):  # noqa: PTH113
+    if isinstance(source, str) and source.isidentifier() and not is_on_disk(source):
         if source.lower() not in LAYOUTS:
             raise ModelError(
                 f"{source!r} is neither a file nor a layout.{did_you_mean(source, LAYOUTS)} "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,9 +41,19 @@ class Player:
         return f"<Player: a move on {np.count_nonzero(self.chances.any(axis=1)):,} boards>"
 
     def to_dict(self) -> dict[str, Choice]:
-        """{board: choice}, which `bm.save` stores and which serves as a player too."""
+        """{board: choice}, which serves as a player too."""
         tree = game_tree()
-        return {tree.boards[at]: self(tree.boards[at]) for at in np.flatnonzero(~tree.over)}
+        boards = (tree.boards[at] for at in np.flatnonzero(self.chances.any(axis=1)))
+        return {board: self(board) for board in boards}
+
+    @classmethod
+    def from_dict(cls, choices: Mapping[str, Choice]) -> Player:
+        tree = game_tree()
+        weights = np.zeros(tree.legal.shape)
+        for board in choices:
+            position, moves = tree.position(board), ask(choices.get, board)
+            weights[position, list(moves)] = list(moves.values())
+        return cls(weights * tree.legal)
 
 
 def first_of(moves: Flags) -> Flags:
@@ -133,8 +143,10 @@ def ask(function: Callable[[str], Any], board: str) -> dict[int, float]:
         return {choice: 1.0}
     moves = dict(choice) if isinstance(choice, Mapping) else None
     for move, chance in [(choice, 1.0)] if moves is None else moves.items():
-        if not isinstance(chance, Real) or not 0 <= float(chance) <= 1:
-            raise _fault(function, board, f"gave move {move!r} the probability {brief(chance)}")
+        if not isinstance(chance, Real) or not 0 <= cast(float, chance) <= 1:
+            raise _fault(
+                function, board, f"gave move {brief(move)} the probability {brief(chance)}"
+            )
         if not isinstance(move, Integral) or isinstance(move, bool) or not 0 <= int(move) < 9:
             raise _fault(function, board, f"played {brief(move)}, which is not a cell")
         if chance and board[move] != ".":
@@ -142,7 +154,7 @@ def ask(function: Callable[[str], Any], board: str) -> dict[int, float]:
     if moves is None:
         return {int(choice): 1.0}
     if abs((total := sum(moves.values())) - 1) > SUM_TOLERANCE:
-        raise _fault(function, board, f"gave probabilities that sum to {total:.10g}, not 1")
+        raise _fault(function, board, f"gave probabilities that sum to {float(total):.10g}, not 1")
     return {int(move): float(chance / total) for move, chance in moves.items() if chance}
 
 
