@@ -185,7 +185,7 @@ def test_a_file_imports_its_neighbours_and_leaves_the_output_clean():
     assert [row["value"] for row in rows] == [0, 0.4, 0]
     failure = refusal("solve own/queue.py:broken --horizon 1")
     assert f"{Path('own/neighbour_of_queue.py')}, line 2: ZeroDivisionError" in failure
-    assert sys.path == before
+    assert sys.path == [*before, str(Path("own").resolve())]
 
 
 def test_a_labelled_goal_is_no_oddity():

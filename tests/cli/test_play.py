@@ -302,7 +302,7 @@ def test_a_replay_too_long_to_hold_keeps_its_end(bend, tmp_path, monkeypatch):
         ("pacman --watch lerned", "Did you mean 'learned'"),
         ("pacman medium --watch solved", "too large for an exact model"),
         ("pacman --watch random --chase hard", "Give a probability for each round"),
-        ("pacman --watch random --chase 0,2", "chase is 2.0"),
+        ("pacman --watch random --chase 0,2", "chase is 2, but"),
         ("pacman --watch random --gif replay.png", "must end in one of .gif"),
         ("pacman --games 10", "Give --watch"),
         ("tictactoe --against prefect", "Did you mean 'perfect'"),

@@ -10,7 +10,7 @@ from bellmark.cli.learners import SCHEDULES, schedule_from
 from bellmark.errors import ModelError
 from bellmark.model.names import did_you_mean
 from bellmark.worlds.catalogue import spelling
-from bellmark.worlds.settings import _NEXT_SETTING, read_value
+from bellmark.worlds.settings import NEXT_SETTING, read_value
 
 PER_CONTEXT = "per-context-"
 PROBLEMS: dict[str, Any] = {
@@ -73,7 +73,7 @@ def _name_of(word: str) -> str:
 
 
 def _typed_settings(word: str, allowed: list[str]) -> dict[str, str]:
-    name, (unnamed, *parts) = _name_of(word), _NEXT_SETTING.split(word.partition(":")[2])
+    name, (unnamed, *parts) = _name_of(word), NEXT_SETTING.split(word.partition(":")[2])
     takes = f"It takes {', '.join(allowed)}."
     if unnamed.strip():
         raise ModelError(f"{name}: {unnamed!r} is not of the form setting=value. {takes}")

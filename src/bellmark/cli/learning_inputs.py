@@ -10,7 +10,7 @@ from bellmark.cli.options import UNIFORM
 from bellmark.cli.session import announce_compiling, note, progress
 from bellmark.errors import ModelError
 from bellmark.formats.environments import make_environment
-from bellmark.formats.files import TABLE_FORMATS, format_of
+from bellmark.formats.files import is_table
 from bellmark.model.criteria import Criterion
 from bellmark.model.mdp import MDP
 
@@ -76,12 +76,8 @@ def load_policy(given: str, world: Any, normalize: bool) -> Any:
     """The word "uniform", a table, or a file from `save`."""
     if given == UNIFORM:
         return given
-    if format_of(given) not in TABLE_FORMATS:
+    if not is_table(given):
         if isinstance(policy := bm.load(given), bm.Run):
             raise ModelError(f"{given} holds a run. Give a policy, as --write-policy makes.")
         return policy
-    if not isinstance(world, MDP):
-        raise ModelError(
-            f"{given} is a table, which needs a model. Give {UNIFORM}, or a policy in an .npz."
-        )
-    return bm.read_policy(given, world, normalize=normalize)
+    return bm.read_policy(given, world if isinstance(world, MDP) else None, normalize=normalize)

@@ -17,6 +17,7 @@ from bellmark.worlds.pac_man.game import Game
 from bellmark.worlds.pac_man.layout import DOWN, LEFT, RIGHT, STAY, UP
 from bellmark.worlds.pac_man.match import Frame, Match, Player
 from bellmark.worlds.pac_man.rules import PLAYING
+from bellmark.worlds.settings import read_number
 lazy from bellmark.learning.fitted_policy import FittedPolicy
 lazy from bellmark.show.games.pacman_gif import save_gif
 lazy from bellmark.worlds.pac_man import players
@@ -29,12 +30,11 @@ _BREATH = 6
 
 
 def rounds_of(layout: str | None, watch: str | None, chase: str, fright: int | None) -> list[Game]:
-    try:
-        chances = list(map(float, chase.split(",")))
-    except ValueError:
+    chances = [x for typed in chase.split(",") if (x := read_number(typed.strip())) is not None]
+    if len(chances) <= chase.count(","):
         raise ModelError(
             f"--chase is {chase!r}. Give a probability for each round, as in 0,0.4,0.8."
-        ) from None
+        )
     announce_compiling()
     layout = layout or ("tiny" if watch and spelling(watch) == SOLVED else "medium")
     games = {chance: Game(layout, chase=chance, fright=fright) for chance in {*chances}}

@@ -80,6 +80,10 @@ def _running(module: ModuleType, path: str) -> Iterator[None]:
         sys.argv = arguments
         with contextlib.suppress(ValueError):
             sys.path.remove(str(script.parent))
+        # Its functions may import a neighbour later. At the end of the path, a file such as
+        # random.py cannot take the place of a module that Bellmark has yet to load.
+        if str(script.parent) not in sys.path:
+            sys.path.append(str(script.parent))
 
 
 def _failure(error: BaseException, script: Path, path: str) -> ModelError:

@@ -15,13 +15,14 @@ lazy from rich.live import Live
 lazy from rich.spinner import Spinner
 lazy from rich.text import Text
 
-from bellmark.errors import BellmarkError, Diverged, LossyWrite, NotConverged
+from bellmark.errors import BellmarkError, Diverged, LossyWrite, ModelError, NotConverged
 from bellmark.show.text import printable
 lazy from bellmark.jit import on_first_compile
 
 FAILED, BAD_INPUT = 1, 2
 # Work that ends sooner than this, in seconds, shows no progress.
 QUIET_TIME = 1.0
+MOST_OTHER_PROBLEMS = 3
 
 
 def say(lines: Iterable[str]) -> None:
@@ -46,7 +47,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
                 command(**options)
             sys.stdout.flush()
         except BellmarkError as error:
-            note(f"Error: {error}")
+            note(f"Error: {_message(error)}")
             has_failed = isinstance(error, NotConverged | Diverged)
             raise typer.Exit(FAILED if has_failed else BAD_INPUT) from None
         except MemoryError:
@@ -62,9 +63,16 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _message(error: BellmarkError) -> str:
+    if not isinstance(error, ModelError):
+        return str(error)
+    first, *others = error.problems
+    lines = [first, *(f"Also: {other}" for other in others[:MOST_OTHER_PROBLEMS])]
+    return "\n".join(lines + ["There is more."] * (len(others) > MOST_OTHER_PROBLEMS))
+
+
 @functools.cache
 def announce_compiling() -> None:
-
     on_first_compile(lambda: note("Compiling for this machine; later runs reuse the result."))
 
 

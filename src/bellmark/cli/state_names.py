@@ -6,6 +6,7 @@ from typing import Any
 from bellmark.model.names import Names, spelt
 from bellmark.worlds.settings import read_value
 
+_INTEGER = re.compile(r"-?\d{1,30}")
 _PUNCTUATION = re.compile(r"""[\s()\[\]'"]""")
 
 
@@ -18,7 +19,7 @@ def named(typed: str, names: Names) -> Any:
 def find_state(typed: str, states: Names) -> int | None:
     """The position of the state with this spelling. A tuple needs no brackets, spaces or quotes."""
     if states.are_integers:
-        return states.find(int(typed)) if typed.removeprefix("-").isdecimal() else None
+        return states.find(int(typed)) if _INTEGER.fullmatch(typed) else None
     # Looking a name up is much quicker than spelling every state.
     if (position := states.find(typed)) is not None:
         return position

@@ -22,7 +22,14 @@ class Kind(NamedTuple):
 
 
 def _is_whole(value: Any) -> bool:
+    """Takes 1e6 for a million."""
+    if isinstance(value, float):
+        return value.is_integer() and abs(value) <= 2**53
     return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _wholes(value: Any) -> tuple[int, ...]:
+    return tuple(map(int, _items(value)))
 
 
 def _is_between(value: Any, least: float = -LARGEST, most: float = LARGEST) -> bool:
@@ -40,11 +47,14 @@ def whole(least: int, most: int | None = None) -> Kind:
     return Kind(
         f"a whole number{span}",
         lambda value: _is_whole(value) and least <= value and (most is None or value <= most),
+        int,
     )
 
 
 def one_of(*choices: int) -> Kind:
-    return Kind(" or ".join(map(str, choices)), lambda value: _is_whole(value) and value in choices)
+    return Kind(
+        " or ".join(map(str, choices)), lambda value: _is_whole(value) and value in choices, int
+    )
 
 
 def several(expected: str, each: Callable[[Any], bool], distinct: bool = False) -> Kind:
@@ -89,7 +99,7 @@ Cell = Annotated[
     Kind(
         "a cell, as (row, column)",
         lambda value: len(_items(value)) == 2 and all(map(_is_whole, _items(value))),
-        _items,
+        _wholes,
     ),
 ]
 Means = Annotated[
@@ -100,7 +110,10 @@ Means = Annotated[
         _items,
     ),
 ]
-Wind = Annotated[Sequence[int], several("whole numbers, one for each column", _is_whole)]
+Wind = Annotated[
+    Sequence[int],
+    several("whole numbers, one for each column", _is_whole)._replace(convert=_wholes),
+]
 Amounts = Annotated[Sequence[float], several("numbers that differ", _is_between, distinct=True)]
 Chances = Annotated[
     Sequence[float], several("probabilities that differ, from 0 to 1", _is_chance, distinct=True)

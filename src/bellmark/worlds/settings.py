@@ -11,13 +11,13 @@ from bellmark.worlds.catalogue import REQUIRED, World, spelling
 from bellmark.worlds.parameters import MAP
 
 # Only a comma before `name=` ends a value, so cells, lists and paths need no quotes or brackets.
-_NEXT_SETTING = re.compile(r"(?:^|,)\s*([A-Za-z][\w-]*)\s*=")
+NEXT_SETTING = re.compile(r"(?:^|,)\s*([A-Za-z][\w-]*)\s*=")
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 
 def read_settings(world: World, text: str, map_file: str = "") -> dict[str, Any]:
     """The arguments for a world. A first value with no name is its map."""
-    unnamed, *parts = _NEXT_SETTING.split(text)
+    unnamed, *parts = NEXT_SETTING.split(text)
     typed = list(zip(map(spelling, parts[::2]), parts[1::2], strict=True))
     maps = [name for name, parameter in world.parameters.items() if parameter.kind is MAP]
     if unnamed.strip() and (map_file or not maps):
@@ -43,7 +43,7 @@ def read_settings(world: World, text: str, map_file: str = "") -> dict[str, Any]
 
 
 def read_value(text: str) -> Any:
-    """A number, a fraction, a truth value, a tuple `3,4`, pairs `G:1,X:-1`, or else the text."""
+    """A number, `1/5` or `20%`; a truth value; a tuple `3,4`; pairs `G:1,X:-1`; or the text."""
     text = text.strip()
     bare = text[1:-1] if text[:1] + text[-1:] in ("()", "[]", "{}") else text
     items = bare.rstrip(", ").split(",")
@@ -55,10 +55,19 @@ def read_value(text: str) -> Any:
 
 def _single(text: str) -> Any:
     text = text.strip()
-    for number in int, float, lambda ratio: float(Fraction(ratio)):
-        with contextlib.suppress(ValueError, ArithmeticError):
-            return number(text)
-    return _WORDS.get(text.lower(), text.strip("'\""))
+    number = read_number(text)
+    return _WORDS.get(text.lower(), text.strip("'\"")) if number is None else number
+
+
+def read_number(text: str) -> int | float | None:
+    """From 20, 0.2, 2e-1, 1/5 or 20%."""
+    # Moving the point rounds once, so that 12.3% is exactly 0.123.
+    digits = f"{text[:-1].strip()}e-2" if text.endswith("%") else text
+    with contextlib.suppress(ValueError):
+        return int(digits)
+    with contextlib.suppress(ValueError, ArithmeticError):
+        return float(Fraction(digits) if "/" in digits else digits)
+    return None
 
 
 def write_value(value: Any) -> str:
