@@ -21,7 +21,7 @@ class ModelError(BellmarkError, ValueError):
         first, *others = self.problems
         if not others:
             return first
-        return f"{first}\nThere is more: `bellmark check` or this error's `problems` lists it all."
+        return f"{first}\nThere is more: this error's `problems` lists it all."
 
 
 class NotConverged(BellmarkError):

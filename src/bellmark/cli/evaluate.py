@@ -63,10 +63,7 @@ def evaluate(
     mdp = inputs.load_model(model, sheet, minimize, start, normalize, reward)
     destination.require_fit(mdp)
     criterion = asked.criterion(mdp)
-    if given == UNIFORM:
-        rule = bm.Policy.uniform(mdp)
-    else:
-        rule = bm.read_policy(given, mdp, normalize=normalize)
+    rule = bm.Policy.uniform(mdp) if given == UNIFORM else inputs.policy_for(mdp, given, normalize)
     with outputs.iterating("Evaluating", criterion) as progress:
         evaluation = bm.evaluate(
             mdp, rule, criterion, atol=atol, rtol=rtol, minimize=minimize, progress=progress

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from bellmark.cli.discounts import read_discount
+
 UNIFORM = "uniform"
 
 
@@ -37,7 +39,12 @@ Reward = Annotated[
 ]
 
 Discount = Annotated[
-    float | None, Option(help="What a reward one step later counts for: from 0 to 1.")
+    float | None,
+    Option(
+        parser=read_discount,
+        metavar="FLOAT",
+        help="What a reward one step later counts for: from 0 to 1.",
+    ),
 ]
 Steps = Annotated[int | None, Option("--horizon", help="Stop after this many steps.")]
 Final = Annotated[
