@@ -2,17 +2,30 @@ PYTHON ?= python3
 # For the peers that have no build for Python 3.15.
 OLDER_PYTHON ?= python3.14
 BIN := .venv/bin
+# A file's tests stay in one process, so that its kernels are compiled once.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+BENCHMARKS ?= planning undiscounted sources interfaces offline learning ppo defaults sweeps ranks \
+	bandits games reports figures wide_learning
 
-.PHONY: demo test test-install lint bench
+.PHONY: demo test test-long test-install test-bounds lint bench
 
 demo: .venv/ready
 	$(BIN)/bellmark solve examples/machine.csv --discount 0.95
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(PYTEST) -m "not long"
+
+test-long: .venv/ready
+	$(PYTEST) -m long
 
 test-install: .venv/ready
 	$(BIN)/pytest tests/installation/check_installation.py
+
+# Compiled code checks no indices, so the kernels' tests run once more with checks on.
+test-bounds: .venv/ready
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/model tests/planning tests/learning tests/bandits \
+		tests/offline tests/formats/test_drn.py tests/formats/test_fuzzing.py \
+		tests/worlds/test_grids.py tests/worlds/test_pacman.py tests/mpi/test_split_solve.py
 
 lint: .venv/ready
 	$(BIN)/ruff check .
@@ -27,19 +40,7 @@ lint: .venv/ready
 
 bench: export BELLMARK_REFERENCE ?= $(abspath $(wildcard ../shared/reference))
 bench: .venv-bench/ready
-	.venv-bench/bin/python benchmarks/planning.py
-	.venv-bench/bin/python benchmarks/undiscounted.py
-	.venv-bench/bin/python benchmarks/sources.py
-	.venv-bench/bin/python benchmarks/interfaces.py
-	.venv-bench/bin/python benchmarks/offline.py
-	.venv-bench/bin/python benchmarks/learning.py
-	.venv-bench/bin/python benchmarks/ppo.py
-	.venv-bench/bin/python benchmarks/defaults.py
-	.venv-bench/bin/python benchmarks/sweeps.py
-	.venv-bench/bin/python benchmarks/ranks.py
-	.venv-bench/bin/python benchmarks/bandits.py
-	.venv-bench/bin/python benchmarks/games.py
-	.venv-bench/bin/python benchmarks/reports.py
+	set -e; for name in $(BENCHMARKS); do .venv-bench/bin/python benchmarks/$$name.py; done
 
 .venv-bench/ready: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -14,6 +15,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Compiling makes very many objects and little garbage.
+gc.set_threshold(200_000)
 
 # A job that a shell starts in the background ignores Ctrl-C, and tests of it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -68,6 +68,7 @@ def run_console(session, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.long
 def test_the_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     run("examples")

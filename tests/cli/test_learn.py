@@ -50,6 +50,7 @@ def rows(line):
         ),
     ],
 )
+@pytest.mark.long
 def test_the_command_gives_what_the_library_does(options, learner):
     settings = {"steps": 2000, "runs": 2, "seed": 3, "episode_limit": 50}
     expected = bm.learn(bm.worlds.cliff(), learner, bm.Discounted(0.9), **settings).to_frame()
@@ -74,6 +75,7 @@ def test_the_answer_comes_first_and_a_grid_gets_arrows():
         ("cart_pole", "cart_pole --learner ppo"),
     ],
 )
+@pytest.mark.long
 def test_a_saved_run_goes_on(world, settings):
     run(f"learn {settings} --discount 0.9 --steps 600 --checkpoints 1 --save run.npz")
     resumed = rows(f"{world} --resume run.npz --steps 600 --checkpoints 1 --save run.npz")

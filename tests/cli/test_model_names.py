@@ -55,6 +55,7 @@ def refusal(line):
     return result.stderr
 
 
+@pytest.mark.long
 def test_every_listed_command_solves_its_world():
     commands = re.findall(r"bellmark ((?:solve|learn) .*)", run("worlds").stdout)
     assert len(commands) == len(bm.worlds.__all__)

@@ -18,6 +18,8 @@ import bellmark as bm
 from bellmark.show.games import pacman_gif
 from bellmark.worlds import pac_man
 
+pytestmark = pytest.mark.long
+
 termios, fcntl = pytest.importorskip("termios"), pytest.importorskip("fcntl")
 
 UP, DOWN, RIGHT, LEFT, ENTER = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D", "\r"

@@ -133,6 +133,7 @@ def test_processes_give_the_same_numbers(sweep):
         assert compare(executor=pool).to_frame().equals(sweep.to_frame())
 
 
+@pytest.mark.long
 def test_dask_gives_the_same_numbers_though_a_worker_is_killed(sweep, tmp_path):
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with distributed.LocalCluster(n_workers=2, **local) as cluster, cluster.get_client() as client:
@@ -287,6 +288,7 @@ def test_a_learner_s_files_are_inputs(tmp_path):
     assert policy.read_bytes() == before
 
 
+@pytest.mark.long
 def test_a_killed_sweep_repeats_and_loses_nothing(tmp_path):
     (path := tmp_path / "e.toml").write_text(EXPERIMENT.replace("steps = 3000", "steps = 5e6"))
     folder = tmp_path / "results"
@@ -363,3 +365,12 @@ def test_a_fault_in_the_file(old, new, message, tmp_path):
 def test_bad_arguments(changes, message):
     with pytest.raises(bm.ModelError, match=message):
         compare(**changes)
+
+
+def test_variants_can_be_judged_by_another_figure(sweep, tmp_path):
+    (path := tmp_path / "e.toml").write_text(EXPERIMENT)
+    printed = run(f"compare {path} --figure return --plot {tmp_path / 'e.png'}").stdout
+    best = sweep.figures["return"][:, :, -1].mean(axis=1).max()
+    assert printed.startswith(f"Greatest episode return while learning: {best:.4g}")
+    assert "Did you mean 'return'?" in run(f"compare {path} --figure retrun", 2).stderr
+    assert "no figure 'gain'" in run(f"compare {path} --figure gain", 2).stderr

@@ -12,6 +12,8 @@ from running import run
 import bellmark as bm
 from bellmark.figures import ALL
 
+pytestmark = pytest.mark.long
+
 BOOK = json.loads((Path(__file__).parents[1] / "cases" / "textbook.json").read_text())
 
 

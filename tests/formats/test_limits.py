@@ -19,7 +19,10 @@ import pytest
 import bellmark as bm
 from bellmark.formats import unpacking
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Linux's limits on memory")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(sys.platform != "linux", reason="Linux's limits on memory"),
+]
 
 SAMPLES = Path(__file__).with_name("samples")
 HEADER = b"state,action,next_state,probability,cost\n"

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+import polars as pl
 import pytest
+import xlsxwriter
 
 import bellmark as bm
 
@@ -139,3 +141,11 @@ def test_a_policy_without_a_model(file, text, policy):
 def test_a_wrong_policy_without_a_model(file, text, message):
     with pytest.raises(bm.ModelError, match=message):
         bm.read_policy(file(text))
+
+
+def test_a_policy_may_share_a_workbook_with_its_model(tmp_path):
+    moves = {"state": ["a", "a"], "action": ["x", "y"], "next_state": ["a", "a"]}
+    with xlsxwriter.Workbook(path := tmp_path / "both.xlsx") as book:
+        pl.DataFrame(moves | {"probability": [1, 1], "reward": [1, 2]}).write_excel(book, "model")
+        pl.DataFrame({"state": ["a"], "action": ["y"]}).write_excel(book, "policy")
+    assert dict(bm.read_policy(path, bm.read(path))) == {"a": "y"}

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bellmark as bm
 
+pytestmark = pytest.mark.long
+
 DISCOUNTED = bm.Discounted(0.99)
 GRADIENTS = [bm.Reinforce, bm.ActorCritic, bm.PPO]
 

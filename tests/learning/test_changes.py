@@ -27,6 +27,12 @@ def test_a_run_cannot_move_to_another_kind_of_world(world):
         bm.resume(run, steps=5, world=world)
 
 
+def test_rewards_cannot_become_costs():
+    run = bm.learn(doors(1, 0), bm.QLearning(), bm.Total(), steps=5)
+    with pytest.raises(bm.ModelError, match="costs and the other rewards"):
+        bm.resume(run, steps=5, world=doors(1, 0, minimize=True))
+
+
 @pytest.mark.parametrize(("latest_only", "planned"), [(True, 0), (False, pytest.approx(5, abs=2))])
 def test_dyna_plans_from_the_latest_outcome_or_from_all(latest_only, planned):
     learner = bm.DynaQ(step_size=1, explore=bm.EpsilonGreedy(1), latest_only=latest_only)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import bellmark as bm
 
+pytestmark = pytest.mark.long
+
 DISCOUNTED, EXPLORE = bm.Discounted(0.8), bm.EpsilonGreedy(0.4)
 FADING = {"step_size": bm.ByVisits(10)}
 AHEAD = [{}, {"n": 3}, {"trace_decay": 0.5}]

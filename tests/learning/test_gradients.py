@@ -9,6 +9,8 @@ import bellmark as bm
 from bellmark.jit import calling_kernel
 from bellmark.learning import ppo
 
+pytestmark = pytest.mark.long
+
 estimate_advantages, find_gradients = map(
     calling_kernel, (ppo.estimate_advantages, ppo.find_gradients)
 )

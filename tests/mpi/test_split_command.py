@@ -13,6 +13,8 @@ from launching import mpiexec
 from polars.testing import assert_frame_equal
 from running import run, values
 
+pytestmark = pytest.mark.long
+
 ROOT = Path(__file__).parents[2]
 MACHINE = ROOT / "examples/machine.csv"
 

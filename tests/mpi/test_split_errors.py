@@ -11,6 +11,8 @@ lazy from mpi4py import MPI
 
 import bellmark as bm
 
+pytestmark = pytest.mark.long
+
 
 def queue_rows(states):
     queue = workloads.queue(20)

@@ -13,6 +13,8 @@ from tiny import model, random_model
 
 import bellmark as bm
 
+pytestmark = pytest.mark.long
+
 
 def read_and_solve(paths):
     found = []

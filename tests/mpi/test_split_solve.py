@@ -18,7 +18,7 @@ import bellmark as bm
 CASES = Path(__file__).parents[1] / "cases"
 METHODS = ["auto", "value_iteration", "policy_iteration", "modified_policy_iteration"]
 
-pytestmark = pytest.mark.parametrize("ranks", [2, 3])
+pytestmark = [pytest.mark.long, pytest.mark.parametrize("ranks", [2, 3])]
 
 
 def solve_all(jobs):

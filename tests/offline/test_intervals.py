@@ -13,6 +13,8 @@ from bellmark.offline.bounds import (
     summarised,
 )
 
+pytestmark = pytest.mark.long
+
 read_log, estimate, compare = bm.offline.read_log, bm.offline.estimate, bm.offline.compare
 
 

@@ -9,6 +9,8 @@ from scipy.optimize import linprog
 
 import bellmark as bm
 
+pytestmark = pytest.mark.long
+
 MILLION = 1_000_000
 
 

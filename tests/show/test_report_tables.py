@@ -13,6 +13,8 @@ import scipy.sparse as sp
 import bellmark as bm
 from bellmark.show.text import bounds
 
+pytestmark = pytest.mark.long
+
 MACHINE = Path(__file__).parents[2] / "examples/machine.csv"
 ODD_NAMES = [
     "</script><script>window.ran = 1</script>",

@@ -143,6 +143,7 @@ def test_a_turn_draws_from_the_models_outcomes():
         assert dict(drawn) == pytest.approx(dict(expected), abs=90)
 
 
+@pytest.mark.long
 def test_a_million_states_are_solved_and_the_rules_score_that_value():
     game, player = pac_man.Game("small", chase=0.4), pac_man.Solved()
     solution = player.solution(game)

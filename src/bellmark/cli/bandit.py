@@ -6,7 +6,6 @@ from typer import Argument, Option
 
 import bellmark as bm
 from bellmark.cli import options
-from bellmark.cli.learn import _count
 from bellmark.cli.session import announce_compiling, progress, say
 lazy from bellmark.cli.bandit_inputs import read_arguments
 lazy from bellmark.cli.outputs import Destination
@@ -19,8 +18,8 @@ def bandit(
         list[str] | None,
         Argument(metavar="NAME", help="A problem and strategies, each with :SETTING=VALUE,..."),
     ] = None,
-    steps: Annotated[int, _count("The pulls in each run.")] = 1000,
-    runs: Annotated[int, _count("Independent runs.")] = 2000,
+    steps: Annotated[int, options.count("The pulls in each run.")] = 1000,
+    runs: Annotated[int, options.count("Independent runs.")] = 2000,
     seed: Annotated[int, Option(metavar="N", help="Fixes all runs.")] = 0,
     summary: Annotated[
         bool, Option("--summary", help="Write a row for each strategy, not for each of its steps.")

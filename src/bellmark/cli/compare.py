@@ -17,6 +17,7 @@ lazy from bellmark.cli.reports import Report
 lazy from bellmark.cli.scripts import MODULE
 lazy from bellmark.experiments.compare import sweep
 lazy from bellmark.experiments.executors import dask_client
+lazy from bellmark.experiments.sweep import require_judge
 lazy from bellmark.show.sweeps import sweep_summary, sweep_table
 
 
@@ -31,6 +32,9 @@ def compare(
     summary: Annotated[
         bool, Option("--summary", help="Write a row for each variant, not each run and checkpoint.")
     ] = False,
+    figure: Annotated[
+        str | None, Option(metavar="NAME", help="Judge by this, such as return, not by the gap.")
+    ] = None,
     plot: options.Plot = None,
     report: options.Report = None,
     style: options.Format = options.Style.table,
@@ -40,6 +44,8 @@ def compare(
     destination = Destination(style, output, False, None, plot)
     destination.require_possible(file)
     page = Report(report, file)
+    if figure is not None:
+        require_judge(figure)
     announce_compiling()
     plan = read_experiment(file)
     destination.require_possible(*plan.inputs)
@@ -51,6 +57,7 @@ def compare(
         watch = None if show is None else lambda share: show(f"{share:.0%}")
         where = client, results or plan.results, plan.version, watch
         found = sweep(plan.world, plan.variants, plan.course, plan.runs, *where)
+    found = found if figure is None else found.judged_by(figure)
     lines = [*sweep_summary(found), "", *sweep_table(found)]
     with page.following(found):
         if output is None and style == options.Style.table:

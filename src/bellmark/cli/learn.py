@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 import bellmark as bm
 from bellmark.cli import options
+from bellmark.cli.options import count
 lazy from bellmark.cli.learners import approximator_from, learner_from, option
 lazy from bellmark.cli.learning_inputs import criterion_for, load_features, load_policy, load_world
 lazy from bellmark.cli.learning_outputs import RunDestination, learning
@@ -15,17 +16,6 @@ lazy from bellmark.cli.outputs import Destination
 lazy from bellmark.cli.reports import Report
 
 DEFAULT_STEPS = 100_000
-
-
-def _whole_number(typed: str) -> int:
-    """Takes 1e6 for a million."""
-    if not float(typed).is_integer():
-        raise ValueError(typed)
-    return int(float(typed))
-
-
-def _count(meaning: str) -> Any:
-    return Option(parser=_whole_number, metavar="N", help=meaning)
 
 
 def _rate(meaning: str) -> Any:
@@ -55,12 +45,12 @@ def learn(
     until: options.Until = None,
     reach: options.Reach = None,
     average: options.Average = False,
-    steps: Annotated[int | None, _count(f"Each run's budget; {DEFAULT_STEPS:,} if none.")] = None,
-    episodes: Annotated[int | None, _count("Each run's budget, in episodes.")] = None,
-    runs: Annotated[int | None, _count("Independent runs; by default 1.")] = None,
+    steps: Annotated[int | None, count(f"Each run's budget; {DEFAULT_STEPS:,} if none.")] = None,
+    episodes: Annotated[int | None, count("Each run's budget, in episodes.")] = None,
+    runs: Annotated[int | None, count("Independent runs; by default 1.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Fixes all runs; by default 0.")] = None,
-    episode_limit: Annotated[int | None, _count("Cut an episode after this many steps.")] = None,
-    checkpoints: Annotated[int, _count("How often to grade; 0 for never.")] = 20,
+    episode_limit: Annotated[int | None, count("Cut an episode after this many steps.")] = None,
+    checkpoints: Annotated[int, count("How often to grade; 0 for never.")] = 20,
     policy: Annotated[str | None, _file("Learn the values of this policy, or 'uniform'.")] = None,
     step_size: Annotated[str | None, _rate("How far an estimate moves to its target.")] = None,
     epsilon: Annotated[str | None, _rate("Explore at random with this probability.")] = None,
@@ -71,7 +61,7 @@ def learn(
     trace_decay: Annotated[float | None, Option(help="Use eligibility traces.")] = None,
     traces: Annotated[str | None, Option(metavar="KIND", help="replacing or accumulating.")] = None,
     gain_step: Annotated[float | None, Option(help="The gain's share of the step size.")] = None,
-    planning_steps: Annotated[int | None, _count("Planned updates to each real step.")] = None,
+    planning_steps: Annotated[int | None, count("Planned updates to each real step.")] = None,
     bonus: Annotated[float | None, Option(help="Makes dyna-q Dyna-Q+.")] = None,
     threshold: Annotated[float | None, Option(help="The least error worth sweeping.")] = None,
     every_visit: Annotated[bool, Option("--every-visit", help="Not only first visits.")] = False,
@@ -92,9 +82,9 @@ def learn(
     critic_step_size: Annotated[str | None, _rate("The step size of a policy's critic.")] = None,
     entropy: Annotated[str | None, _rate("The bonus for keeping a policy wide.")] = None,
     no_baseline: Annotated[bool, Option("--no-baseline", help="For reinforce.")] = False,
-    rollout: Annotated[int | None, _count("The steps that ppo gathers at a time.")] = None,
-    minibatch: Annotated[int | None, _count("The steps in each of ppo's updates.")] = None,
-    epochs: Annotated[int | None, _count("How often ppo uses each step.")] = None,
+    rollout: Annotated[int | None, count("The steps that ppo gathers at a time.")] = None,
+    minibatch: Annotated[int | None, count("The steps in each of ppo's updates.")] = None,
+    epochs: Annotated[int | None, count("How often ppo uses each step.")] = None,
     clip: Annotated[float | None, Option(help="How far from 1 ppo's ratio may pay.")] = None,
     most_norm: Annotated[float | None, Option(help="The longest gradient in ppo.")] = None,
     most_kl: Annotated[float | None, Option(help="The divergence that ends ppo's epochs.")] = None,

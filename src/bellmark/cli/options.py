@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,6 +15,17 @@ class Style(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+def _whole_number(typed: str) -> int:
+    """Takes 1e6 for a million."""
+    if not float(typed).is_integer():
+        raise ValueError(typed)
+    return int(float(typed))
+
+
+def count(meaning: str) -> Any:
+    return Option(parser=_whole_number, metavar="N", help=meaning)
 
 
 Model = Annotated[

@@ -1,6 +1,6 @@
 """What `compare` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -22,6 +22,14 @@ LOSSES = "gap", "error", "stochastic_gap", "total_regret"
 EARNINGS = "return", "gain", "reward", "best"
 
 
+def require_judge(figure: str) -> None:
+    if figure not in (known := (*LOSSES, *EARNINGS)):
+        raise ModelError(
+            f"Variants cannot be judged by {figure!r}.{did_you_mean(figure, known)} Give one of "
+            f"{listing(known)}."
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
     """Each variant is a contender under one combination of the grid. All met the same seeds."""
@@ -36,6 +44,7 @@ class Sweep:
     figures: dict[str, Floats]
     # By variant and run. Such a run has no figures, but counts as an infinite loss.
     diverged: np.ndarray[Any, np.dtype[np.bool_]]
+    chosen_figure: str | None = None
 
     @classmethod
     def of(
@@ -65,7 +74,14 @@ class Sweep:
     @property
     def figure(self) -> str:
         """What variants are judged by, unless another is asked for."""
-        return next((name for name in (*LOSSES, "gain") if name in self.figures), "return")
+        usual = (name for name in (*LOSSES, "gain") if name in self.figures)
+        return self.chosen_figure or next(usual, "return")
+
+    def judged_by(self, figure: str) -> Sweep:
+        """The same sweep, whose summary, plot and report go by another of its `figures`."""
+        self.by_checkpoint(figure)
+        require_judge(figure)
+        return replace(self, chosen_figure=figure)
 
     def is_loss(self, figure: str) -> bool:
         return figure in LOSSES or (figure in EARNINGS and bool(self.course.minimize))

@@ -79,6 +79,10 @@ def _choose_sheet(
     sheets = [_survey(book, name, columns) for name in book.sheet_names if wanted in (None, name)]
     fitting = [sheet for sheet in sheets if columns.all_in(sheet.header)]
     fitting = [sheet for sheet in fitting if sheet.visible] or fitting
+    if "next_state" not in columns.labels:
+        # A model has all of a policy's columns too, and may lie on the sheet beside it.
+        moves = Columns(("next_state",), ())
+        fitting = [sheet for sheet in fitting if not moves.all_in(sheet.header)] or fitting
     if len(fitting) > 1:
         raise ModelError(
             f"{path} has such a table on each of the sheets {listing([s.name for s in fitting])}. "

@@ -74,6 +74,7 @@ class _Crowd:
         if course.every_episode:
             pages = {name: memory.arrays[f"every_{name}"] for name in ("returns", "lengths")}
             trial = trial._replace(**pages)  # type: ignore[arg-type]
+        self.graded = 0 if course.grade is None else len(memory.arrays["values"])
         loop, arguments = course.learner.plan(memory, course.setting)
         self.arguments = memory.stage.world(), trial, *arguments
         self.address = address_of(loop, *self.arguments)
@@ -89,7 +90,7 @@ class _Crowd:
     def run(self, memories: list[Memory]) -> int:
         """Gives how many it did. It gives up if most of them outgrow the pilot."""
         course, done, size = self.course, 0, 8
-        most = max(MOST_CALL_WORDS // (len(course.marks) * (len(self._graded) + 6)), 1)
+        most = max(MOST_CALL_WORDS // (len(course.marks) * (self.graded + 6)), 1)
         while done < len(memories) and not course.stop.is_set():
             began, some = perf_counter(), memories[done : done + min(size, most)]
             left, done = self._run_together(some), done + len(some)
@@ -101,16 +102,12 @@ class _Crowd:
                 break
         return done
 
-    @property
-    def _graded(self) -> Floats:
-        return self.memory.arrays["values"][: None if self.course.grade else 0]
-
     def _run_together(self, memories: list[Memory]) -> list[Memory]:
         """Gives those that must go alone, which are left as they were."""
         course, runs, count = self.course, len(memories), len(self.course.marks)
         kept, rows = np.empty((runs, len(self.block)), np.uint64), runs * count
         steps, episodes, finished, gains = np.zeros((4, rows))
-        totals, values = np.zeros((rows, 2)), np.zeros((rows, len(self._graded)))
+        totals, values = np.zeros((rows, 2)), np.zeros((rows, self.graded))
         marks, is_done = (
             Marks(steps, episodes, finished, totals, gains, values),
             np.ones(runs, bool),
@@ -120,13 +117,11 @@ class _Crowd:
             (self.address, self.arguments),
             (self.block, self.blank, kept),
             (course.unit, np.array(course.marks), self.most_steps),
-            (self.memory.arrays["gain"], self._graded),
+            (self.memory.arrays["gain"], self.memory.arrays["values"]),
             streams,
             marks,
             is_done,
         )
-        # Alone, a run that diverges says so.
-        is_done &= is_tame(self._named(kept)["values"])
         if not is_done.all():
             kept, marks = kept[is_done], Marks(*(part[is_done.repeat(count)] for part in marks))
         figures = figures_at(marks, course)
@@ -181,12 +176,13 @@ def _run_all(
             aim_at(counts, unit, due[at], most_steps)
             call_at(address, arguments)
             last = counts[LOGGED]
-            if counts[unit] < due[at] or last == len(trial.returns):
+            # Alone, a run that diverges says so.
+            if counts[unit] < due[at] or last == len(trial.returns) or not is_tame(values):
                 is_done[run] = False
                 break
             marks.steps[row], marks.episodes[row] = counts[STEPS], counts[EPISODES]
             marks.finished[row], marks.gains[row] = last - first, gain[0]
             add_up(trial.returns[first:last], trial.lengths[first:last], marks.totals[row])
-            _copy(values, marks.values[row])
+            _copy(values[: marks.values.shape[1]], marks.values[row])
         counts[LAST_STEP] = counts[LAST_EPISODE] = counts[LOGGED] = 0
         _copy(block, kept[run])

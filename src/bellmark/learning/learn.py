@@ -116,6 +116,8 @@ def _change_world(run: Run, world: MDP) -> None:
             "A run can move only from one model to another with the same states and actions, in "
             "the same order."
         )
+    if world.minimize != run.mdp.minimize:
+        raise ModelError("One of these models has costs and the other rewards. Give both the same.")
     needs = run.learner.needs(world, run.policy)
     (stage,) = open_stages(world, run.criterion, Seeds(run.seed, range(1)), needs)
     if not np.array_equal(stage.ended, run.memories[0].stage.ended):

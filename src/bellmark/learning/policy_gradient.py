@@ -69,7 +69,7 @@ class Team(NamedTuple):
     entropy: Rate
     # For each state, where states are listed.
     visits: Counts
-    # How many errors there have been, and their running mean square.
+    # What sets the scale of the steps: a count and a running square, of errors or of PPO's sums.
     errors: Floats
     discount: float
 

@@ -271,7 +271,7 @@ def _compiled_names(engine: Engine, met: list[Any], log: Log) -> list[pl.Series]
     """Each state is spelt once, however often it was met."""
     words, steps = np.concatenate([*chain(*zip(*met, strict=True))]), len(log.states)
     rows = pl.DataFrame(words, orient="row")
-    firsts = rows.select(pl.row_index().min().over(rows.columns)).to_series().to_numpy()
+    firsts = rows.with_row_index().select(pl.min("index").over(rows.columns)).to_numpy().ravel()
     is_first = firsts == np.arange(len(words))
     distinct, numbers = words[is_first], is_first.cumsum()[firsts] - 1
     both = name_column("", Names(engine.names(distinct)), numbers)

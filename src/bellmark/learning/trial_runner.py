@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -70,9 +70,13 @@ def add_up(returns: Floats, lengths: Counts, totals: Floats) -> None:
     totals[0], totals[1] = earned, steps
 
 
-def is_tame(estimates: Floats) -> Any:
-    """Whether each row is still far from overflow."""
-    return np.maximum(estimates.max(axis=-1), -estimates.min(axis=-1)) < np.float64(LARGEST_VALUE)
+@kernel
+def is_tame(estimates: Floats) -> bool:
+    """Whether all are still far from overflow."""
+    wild = 0
+    for at in range(len(estimates)):
+        wild += not abs(estimates[at]) < LARGEST_VALUE
+    return wild == 0
 
 
 def run_course(memory: Memory, course: Course) -> None:

@@ -32,7 +32,7 @@ def summary(result: Evaluation) -> Summary:
     mdp = result.mdp
     facts = {
         "From": _start(mdp),
-        "Criterion": _criterion(result.criterion),
+        "Criterion": describe_criterion(result.criterion),
         "Model": describe_model(mdp),
         "Method": f"{result.method}, {count(result.iterations, 'iteration')}",
     }
@@ -90,14 +90,14 @@ def answer_with(
     proven = f"exactly {lower}" if lower == upper else f"between {lower} and {upper}"
     if math.isnan(start_value):
         value, proven = "undefined", "inf from some states and -inf from others; choose a --start"
-    return Summary(f"{whose} {_quantity(result)}: {value}", {"Proven": proven, **facts})
+    return Summary(f"{whose} {describe_quantity(result)}: {value}", {"Proven": proven, **facts})
 
 
 def describe_terminal(first_names: list[str], total: int) -> str:
     return f"{_some(first_names, total)} (no actions, so worth 0)"
 
 
-def _quantity(result: Evaluation) -> str:
+def describe_quantity(result: Evaluation) -> str:
     noun = "cost" if result.minimize else "reward"
     if isinstance(result.criterion, Reach):
         return "probability"
@@ -122,7 +122,7 @@ def state_table(results: Sequence[Evaluation], every_row: bool) -> Table:
     titles += ["bias"] * isinstance(first.criterion, Average)
     titles += ["gap"] * isinstance(first, Solution) + ["step"] * (len(results) > 1)
     shown = shown_rows(len(results) * size, every_row)
-    rows = [_row(results[row // size], row % size, len(results) > 1) for row in shown]
+    rows = [state_row(results[row // size], row % size, len(results) > 1) for row in shown]
     return Table(titles, rows, 2, len(results) * size)
 
 
@@ -135,7 +135,7 @@ def trace_table(trace: Sequence[Iteration], every_row: bool) -> Table:
     return Table(titles, rows, 2, len(trace))
 
 
-def _row(result: Evaluation, position: int, with_step: bool) -> list[str]:
+def state_row(result: Evaluation, position: int, with_step: bool) -> list[str]:
     state = result.mdp.states[position]
     row = [
         label(state),
@@ -206,7 +206,7 @@ def _goal(goal: object) -> str:
     return _first(goal) if isinstance(goal, list) else label(goal)
 
 
-def _criterion(criterion: Criterion) -> str:
+def describe_criterion(criterion: Criterion) -> str:
     if isinstance(criterion, Average):
         return "the long run"
     if isinstance(criterion, Reach):

@@ -9,7 +9,7 @@ from bellmark.learning.episodes import EPISODES, STEPS
 from bellmark.learning.intervals import CONFIDENCE, Band, band
 from bellmark.learning.ppo import DIAGNOSTICS
 from bellmark.learning.run import Run
-from bellmark.show.results import _criterion, _quantity, describe_model
+from bellmark.show.results import describe_criterion, describe_model, describe_quantity
 from bellmark.show.text import Summary, Table, count, estimate, shown_rows
 
 _HOLDERS = {"Features": ", on features", "Tiles": ", on tiles", "Network": ", on a network"}
@@ -36,14 +36,14 @@ def run_summary(run: Run) -> Summary:
     facts = {}
     if exact := run.exact:
         value = estimate(exact.start_value, *exact.start_bounds, 6)
-        facts["Optimum" if name == "gap" else "Truth"] = f"{value} ({_quantity(exact)})"
+        facts["Optimum" if name == "gap" else "Truth"] = f"{value} ({describe_quantity(exact)})"
     steps, episodes = np.mean([m.counts[[STEPS, EPISODES]] for m in run.memories], axis=0)
     facts |= {
         "Learner": type(run.learner).__name__ + _HOLDERS.get(type(run.learner.holder).__name__, ""),
         "Runs": f"{len(run.memories):,} of {count(round(steps), 'step')} and "
         f"{count(round(episodes), 'episode')}{' on average' * (len(run.memories) > 1)}, "
         f"seed {run.seed}{', stopped early' * run.interrupted}",
-        "Criterion": _criterion(run.criterion),
+        "Criterion": describe_criterion(run.criterion),
         "Model": describe_model(run.mdp) if run.mdp else "none, so nothing is graded",
     }
     return Summary(answer, facts)

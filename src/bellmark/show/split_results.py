@@ -6,12 +6,12 @@ from bellmark.arrays import Flags
 from bellmark.mpi.solution import SplitSolution
 from bellmark.show.results import (
     MOST_NAMES,
-    _criterion,
-    _row,
     answer_with,
+    describe_criterion,
     describe_size,
     describe_start,
     describe_terminal,
+    state_row,
 )
 from bellmark.show.text import Table, count, label, shown_rows
 
@@ -29,7 +29,7 @@ def summary(solution: SplitSolution) -> list[str]:
     share = team.most(model.own_transition_count) / model.transition_count
     facts = {
         "From": describe_start(start, starts, model.start_is_given),
-        "Criterion": _criterion(local.criterion),
+        "Criterion": describe_criterion(local.criterion),
         "Model": describe_size(model.state_count, model.pair_count, model.transition_count),
         "Method": f"{local.method}, {count(local.iterations, 'iteration')}",
         "Ranks": f"{team.ranks.size}, with at most {share:.0%} of the transitions "
@@ -44,7 +44,7 @@ def state_table(solution: SplitSolution, every_row: bool) -> list[str]:
     model, owned = solution.model, solution.model.owned
     shown = owned if every_row else shown_rows(model.state_count, every_row)
     positions = [state - owned.start for state in shown if state in owned]
-    own = [[label(model.states[at]), *_row(solution.local, at, False)[1:]] for at in positions]
+    own = [[label(model.states[at]), *state_row(solution.local, at, False)[1:]] for at in positions]
     rows = [row for some in model.team.ranks.collect(own) for row in some]
     titles = ["state", "action", solution.local.measure, "lower", "upper", "gap"]
     return list(Table(titles, rows, 2, model.state_count)) if rows else []

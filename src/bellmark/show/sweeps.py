@@ -5,14 +5,17 @@ from typing import Any
 from bellmark.experiments.sweep import Sweep
 from bellmark.learning.intervals import CONFIDENCE
 from bellmark.model.mdp import MDP
-from bellmark.show.results import _criterion, _quantity, describe_model
+from bellmark.show.results import describe_criterion, describe_model, describe_quantity
 from bellmark.show.text import Summary, Table, count, estimate, label, shown_rows
 
 TITLES = {
     "gain": "estimated gain",
     "gap": "gap to the optimum",
     "error": "error",
+    "stochastic_gap": "gap of the stochastic policy",
     "total_regret": "total regret",
+    "reward": "mean reward",
+    "best": "share of best choices",
 }
 
 
@@ -49,7 +52,7 @@ def sweep_summary(sweep: Sweep) -> Summary:
     facts = {}
     if exact := sweep.exact:
         value = estimate(exact.start_value, *exact.start_bounds, 6)
-        facts["Truth" if course.policy else "Optimum"] = f"{value} ({_quantity(exact)})"
+        facts["Truth" if course.policy else "Optimum"] = f"{value} ({describe_quantity(exact)})"
     budget = count(course.steps, "step") if course.steps else count(course.episodes or 0, "episode")
     facts["Runs"] = f"{sweep.runs:,} of {budget} for each, seed {course.seed}" + (
         f"; {sweep.reused:,} in all were stored" * (sweep.reused > 0)
@@ -57,7 +60,7 @@ def sweep_summary(sweep: Sweep) -> Summary:
     if course.criterion is None:
         facts["Problem"] = repr(sweep.world)
     else:
-        facts["Criterion"] = _criterion(course.criterion)
+        facts["Criterion"] = describe_criterion(course.criterion)
         has_model = isinstance(sweep.world, MDP)
         facts["Model"] = describe_model(sweep.world) if has_model else "none, so nothing is graded"
     if sweep.diverged.any():

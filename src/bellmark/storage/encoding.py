@@ -37,14 +37,9 @@ class Encoder:
         self.arrays: dict[str, Any] = {}
         self._models: dict[MDP, str] = {}
         self._names = NameWriter()
-        self._has_newer_tags = False
 
     def header(self, content: Any) -> dict[str, Any]:
-        """With the oldest version that holds the content, to open in an older Bellmark too."""
-        header = {"version": 1, "content": self.encode(content)}
-        if self._has_newer_tags:
-            header |= {"version": 2, "kinds": self._names.kinds}
-        return header
+        return {"content": self.encode(content), "kinds": self._names.kinds}
 
     def encode(self, thing: Any) -> Any:
         if isinstance(thing, np.generic):
@@ -69,10 +64,8 @@ class Encoder:
         if isinstance(thing, TicTacToeAgent):
             return {"tictactoe_agent": [thing.safe, self.encode(thing.seen)]}
         if isinstance(thing, Player):
-            self._has_newer_tags = True
             return {"tictactoe_player": [self.encode(thing.to_dict())]}
         if is_result(thing):
-            self._has_newer_tags = True
             parts = {each.name: getattr(thing, each.name) for each in fields(thing)}
             return {"result": [type(thing).__name__, self.encode(parts)]}
         if isinstance(thing, Mapping):
@@ -96,7 +89,6 @@ class Encoder:
     def _key(self, name: Any) -> Any:
         if not _holds_dataclass(name):
             return self.encode(name)
-        self._has_newer_tags = True
         return {"name": self._names.encode(name)}
 
     def _model(self, mdp: MDP) -> str:

@@ -49,7 +49,7 @@ def save(
     kind, content = (RUN, run_record(thing)) if isinstance(thing, Run) else (POLICY, thing)
     if isinstance(thing, Agent):
         kind, content = AGENT, agent_record(thing)
-    header = {"format": kind} | encoder.header(content)
+    header = {"format": kind, "version": VERSION} | encoder.header(content)
     arrays = encoder.arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     # Packed, a larger one might be refused on loading.
     is_small = sum(array.nbytes for array in arrays.values()) < ALLOWANCE // 2
