@@ -9,6 +9,9 @@ from bellmark.jit import inlined, with_methods
 from bellmark.learning.episodes import STEPS, Counts
 from bellmark.learning.rates import Rate, rate_at
 
+# Early on the leader keeps changing, and to scan a few actions costs less than to guess which way.
+EARLY_VISITS, FEW_ACTIONS = 200, 8
+
 
 class Values(Protocol):
     """A named tuple under `with_methods`. Actions are numbered from 0 within their state."""
@@ -82,7 +85,9 @@ class Table(NamedTuple):
         pair, at = self.pair_of(state, action), unsigned(state)
         before, highest, leader = self.values[pair], self.highest[at], self.leader[at]
         value = self.values[pair] = before + amount
-        if leader == action and value > self.runner_up[at]:
+        if self.visits[pair] < EARLY_VISITS and self.action_count(state) <= FEW_ACTIONS:
+            self.rank(state)
+        elif leader == action and value > self.runner_up[at]:
             self.highest[at] = value
         elif value < highest and before < highest:
             self.runner_up[at] = max(self.runner_up[at], value)
