@@ -3,7 +3,7 @@
 import polars as pl
 
 from bellmark.arrays import Integers
-from bellmark.model.names import Names, is_integer, spelt
+from bellmark.model.names import Names, as_integers, spelt
 
 
 def name_column(title: str, names: Names, positions: Integers | None = None) -> pl.Series:
@@ -11,13 +11,19 @@ def name_column(title: str, names: Names, positions: Integers | None = None) -> 
 
     Integers stay integers. Any other name, such as a tuple, becomes its text.
     """
-    if (integers := names.integers) is not None:
-        column = pl.Series(title, integers, pl.Int64)
-    elif all(map(is_integer, names)):
-        column = pl.Series(title, list(map(int, names)), pl.Int64)
-    else:
-        column = pl.Series(title, list(map(spelt, names)), pl.String)
+    column = _column(names).alias(title)
     if positions is None:
         return column
     index = pl.Series(positions)
     return column.gather(index.set(index < 0, None))
+
+
+def _column(names: Names) -> pl.Series:
+    if (integers := names.integers) is not None or (integers := as_integers(names)) is not None:
+        return pl.Series(integers, dtype=pl.Int64)
+    packed = names.packed
+    if packed and type(packed.example) is tuple and set(map(type, packed.example)) == {int}:
+        # Python's own text for a tuple of integers, such as a cell, with no object for each.
+        template = str(("{}",) * len(packed.example)).replace("'", "")
+        return pl.select(pl.format(template, *map(pl.Series, packed.words.T))).to_series()
+    return pl.Series(list(names if names.types == {str} else map(spelt, names)), dtype=pl.String)

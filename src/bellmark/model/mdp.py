@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import Flags, Floats, Indices, frozen
+from bellmark.arrays import Flags, Floats, Indices, Integers, frozen, owners
 from bellmark.errors import ModelError
 from bellmark.jit import kernel
 from bellmark.model.names import Names, did_you_mean, listing
@@ -105,7 +106,7 @@ class MDP:
     def pairs_of(self, state: Any) -> range:
         """The rows that belong to a state."""
         position = self.states.position(state, "state")
-        return range(self.rows.first_pair[position], self.rows.first_pair[position + 1])
+        return range(self.rows.first_pair.item(position), self.rows.first_pair.item(position + 1))
 
     def pair(self, state: Any, action: Any) -> int:
         """The row of a state and action."""
@@ -117,6 +118,15 @@ class MDP:
             f"State {state!r} has no action {action!r}. Its actions: {Names(self.actions(state))}."
         )
 
+    def find_pairs(self, states: Integers, actions: Integers) -> Integers:
+        """The rows of states and actions that are given by their positions; -1 where none is."""
+        width = len(self.action_names)
+        keys = owners(self.rows.first_pair).astype(np.int64) * width + self.pair_action
+        wanted = states.astype(np.int64) * width + actions
+        order = np.argsort(keys, kind="stable")
+        pairs = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+        return np.where((keys[pairs] == wanted) & (states >= 0) & (actions >= 0), pairs, -1)
+
     def has_choices_of(self, other: MDP) -> bool:
         """Whether both have the same states and actions, in the same order."""
         return self is other or (
@@ -127,7 +137,7 @@ class MDP:
 
     def action_of(self, pair: int | np.integer[Any]) -> Any:
         """The name of a row's action."""
-        return self.action_names[self.pair_action[pair]]
+        return self.action_names[self.pair_action.item(pair)]
 
     @property
     def pair_count(self) -> int:
@@ -153,7 +163,7 @@ class MDP:
     @property
     def terminal_states(self) -> list[Any]:
         """The states with no actions. Each is worth 0."""
-        return [self.states[position] for position in np.flatnonzero(self.terminal)]
+        return list(compress(self.states, self.terminal.tolist()))
 
     @cached_property
     def ended(self) -> Flags:
@@ -206,7 +216,7 @@ class MDP:
     def flags(self, states: Iterable[Any]) -> Flags:
         """For each state, whether it is one of these."""
         flags = np.zeros(len(self.states), np.bool_)
-        flags[[self.states.position(state, "state") for state in states]] = True
+        flags[self.states.positions(list(states), "state")] = True
         return frozen(flags)
 
     @property
@@ -263,7 +273,7 @@ def per_state(states: Names, numbers: Any, what: str) -> Floats:
     """A fresh array of finite numbers, from a sequence or a {state: number} with 0 for the rest."""
     if hasattr(numbers, "items"):
         given = dict(numbers.items())
-        positions = [states.position(state, "state") for state in given]
+        positions = states.positions(list(given), "state")
         array = np.zeros(len(states))
         array[positions] = float_array(list(given.values()), what)
     else:

@@ -1,10 +1,12 @@
 """The user's names for states and actions, and their positions in a model's arrays."""
 
+import contextlib
 import difflib
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count, repeat
 from numbers import Real
 from typing import Any, overload
 
@@ -51,9 +53,9 @@ class Names(Sequence[Any]):
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
-        return {name: position for position, name in enumerate(self._names)}
+        return dict(zip(self._names, range(len(self)), strict=True))
 
-    @property
+    @cached_property
     def are_integers(self) -> bool:
         return isinstance(self._names, range | np.ndarray)
 
@@ -68,6 +70,11 @@ class Names(Sequence[Any]):
         if isinstance(self._names, range):
             return np.arange(self._names.start, self._names.stop, self._names.step)
         return self._names if isinstance(self._names, np.ndarray) else None
+
+    @property
+    def packed(self) -> Packed | None:
+        """The names as words, where they are kept so."""
+        return self._names if isinstance(self._names, Packed) else None
 
     def in_order(self) -> tuple[Names, Integers | None]:
         """These names, ascending if all are integers, and where each one went if any moved."""
@@ -85,15 +92,36 @@ class Names(Sequence[Any]):
 
     def find(self, name: Any) -> int | None:
         """The position of a name, or None."""
-        if isinstance(self._names, tuple | Packed):
-            return self._positions.get(name) if isinstance(name, Hashable) else None
-        if not isinstance(name, Real) or not float(name).is_integer():
+        if not self.are_integers:
+            try:
+                return self._positions.get(name)
+            except TypeError:
+                return None
+        if type(name) is not int and not (isinstance(name, Real) and float(name).is_integer()):
             return None
-        whole = int(name)  # type: ignore[call-overload]
+        whole = int(name)  # type: ignore[arg-type]
         if isinstance(self._names, range):
             return self._names.index(whole) if whole in self._names else None
-        position = int(np.searchsorted(self._names, whole))
+        position = bisect_left(self._names, whole)
         return position if position < len(self) and self[position] == whole else None
+
+    def find_all(self, names: Sequence[Any]) -> Integers:
+        """The position of each name, or -1."""
+        if (own := self.integers) is None:
+            with contextlib.suppress(TypeError):
+                found = map(self._positions.get, names, repeat(-1))
+                return np.fromiter(found, np.int64, len(names))
+        elif len(own) and (wanted := as_integers(names)) is not None:
+            nearest = np.minimum(np.searchsorted(own, wanted), len(own) - 1)
+            return np.where(own[nearest] == wanted, nearest, -1)
+        return np.array([-1 if at is None else at for at in map(self.find, names)], np.int64)
+
+    def positions(self, names: Sequence[Any], kind: str) -> Integers:
+        """As `position`, for many names."""
+        found = self.find_all(names)
+        for unknown in np.flatnonzero(found < 0):
+            self.position(names[unknown], kind)
+        return found
 
     def position(self, name: Any, kind: str) -> int:
         """The position of a name, or an error that calls it a `kind` and suggests a spelling."""
@@ -136,7 +164,9 @@ class Names(Sequence[Any]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Names | list | tuple | range):
             return NotImplemented
-        return self is other or (len(self) == len(other) and list(self) == list(other))
+        if isinstance(other, Names) and self._names is other._names:
+            return True
+        return len(self) == len(other) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return f"[{listing(self, most=12)}]"
@@ -160,11 +190,24 @@ def _ascending_integers(array: np.ndarray[Any, Any]) -> bool:
 
 def is_integer(name: object) -> bool:
     """Whether a name can be kept in an int64 array."""
-    return (type(name) is int or isinstance(name, np.integer)) and -(2**63) <= int(name) < 2**63
+    return as_integers([name]) is not None
+
+
+def as_integers(names: Sequence[Any]) -> Integers | None:
+    """The names as an int64 array, if that can keep them all."""
+    if len(names) and not isinstance(names[0], int | np.integer):
+        return None
+    kinds = set(map(type, names)) - {int}
+    if all(issubclass(kind, np.integer) for kind in kinds):
+        with contextlib.suppress(OverflowError):
+            return np.fromiter(map(int, names) if kinds else names, np.int64, len(names))
+    return None
 
 
 def plain_name(name: Any) -> Any:
     """A name with Python's numbers for NumPy's, and tuples for lists."""
+    if type(name) in _PLAIN:
+        return name
     if isinstance(name, np.generic | np.ndarray):
         name = name.tolist()
     if isinstance(name, tuple) and hasattr(name, "_make"):
@@ -190,12 +233,11 @@ def collect_names(mentions: Sequence[Hashable]) -> tuple[Names, Integers]:
 
     Integers ascend; any other names keep the order in which they first appear.
     """
-    if all(map(is_integer, mentions)):
-        distinct, positions = np.unique(np.array(mentions, np.int64), return_inverse=True)
+    if (integers := as_integers(mentions)) is not None:
+        distinct, positions = np.unique(integers, return_inverse=True)
         return Names(distinct), positions
-    seen: dict[Hashable, int] = {}
-    positions = np.array([seen.setdefault(name, len(seen)) for name in mentions], np.int64)
-    return Names(seen), positions
+    seen = dict(zip(dict.fromkeys(mentions), count(), strict=False))
+    return Names(seen), np.fromiter(map(seen.__getitem__, mentions), np.int64, len(mentions))
 
 
 def listing(names: Sequence[Any], most: int = 8) -> str:

@@ -1,6 +1,7 @@
 """Policies: what to do in each state of a model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ lazy import polars as pl
 from bellmark.arrays import Choices, Floats, Integers, frozen, owners, select_rows
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP, SUM_TOLERANCE, float_array
-from bellmark.model.names import listing, plain_name
+from bellmark.model.names import Names, listing, plain_name
 lazy from bellmark.model.frames import name_column
 
 
@@ -28,14 +29,7 @@ class Policy(Mapping[Any, Any]):
     def __init__(
         self, mdp: MDP, rule: Mapping[Any, Any] | Callable[[Any], Any] | Sequence[Any]
     ) -> None:
-        pairs: list[int] = []
-        chances: list[float] = []
-        for state, choice in _choices_by_state(mdp, rule):
-            if choice is not None:
-                options = choice if isinstance(choice, Mapping) else {plain_name(choice): 1.0}
-                pairs += [mdp.pair(state, action) for action in options]
-                chances += options.values()
-        built = Policy.from_weights(mdp, np.array(pairs, int), float_array(chances, "The policy"))
+        built = Policy.from_weights(mdp, *_weighted_pairs(mdp, rule))
         self.mdp, self._table = mdp, built._table
 
     @classmethod
@@ -129,16 +123,22 @@ class Policy(Mapping[Any, Any]):
 
     def probabilities(self, state: Any) -> dict[Any, float]:
         """The actions that may be taken in a state, with their probabilities."""
-        pairs = self.mdp.pairs_of(state)
+        pairs, action_of = self.mdp.pairs_of(state), self.mdp.action_of
         if self.is_deterministic:
             return {self[state]: 1.0} if pairs else {}
-        weights = self.weights
-        return {self.mdp.action_of(pair): float(weights[pair]) for pair in pairs if weights[pair]}
+        weights = self._table[0, pairs.start : pairs.stop].tolist()
+        return {action_of(pair): p for pair, p in zip(pairs, weights, strict=True) if p}
 
     def act(self, state: Any) -> Any:
         """The action to take; the likeliest, if the policy is stochastic."""
+        if self.is_deterministic:
+            return self._choice(self.mdp.states.position(plain_name(state), "state"))
         chances = self.probabilities(plain_name(state))
         return max(chances, key=chances.__getitem__, default=None)
+
+    def _choice(self, position: int) -> Any:
+        pair = self._table.item(0, position)
+        return None if pair < 0 else self.mdp.action_of(int(pair))
 
     def on(self, mdp: MDP) -> Policy:
         """The same policy, by name, on another model."""
@@ -164,10 +164,9 @@ class Policy(Mapping[Any, Any]):
         position = self.mdp.states.find(state)
         if position is None:
             raise KeyError(state)
-        if not self.is_deterministic:
-            return self.probabilities(state) or None
-        pair = self._table[0, position]
-        return None if pair < 0 else self.mdp.action_of(pair)
+        if self.is_deterministic:
+            return self._choice(position)
+        return self.probabilities(state) or None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         """The actions in the order of the states. NumPy would take a mapping's keys."""
@@ -193,30 +192,58 @@ class Policy(Mapping[Any, Any]):
         return f"Policy({{{shown}{', ...' if len(self) > 12 else ''}}})"
 
 
-def _choices_by_state(mdp: MDP, rule: Any) -> list[tuple[Any, Any]]:
+def _weighted_pairs(mdp: MDP, rule: Any) -> tuple[Integers, Floats]:
+    """The rows of the model that a rule names, and their probabilities."""
     if hasattr(rule, "columns"):
         raise ModelError("A frame becomes a policy through read_policy(frame, mdp).")
     if hasattr(rule, "items"):
-        return list(rule.items())
-    live = [(at, mdp.states[at]) for at in np.flatnonzero(~mdp.terminal).tolist()]
+        given = {state: choice for state, choice in rule.items() if choice is not None}
+        return _of_choices(mdp, mdp.states.positions(list(given), "state"), list(given.values()))
+    live, is_live = np.flatnonzero(~mdp.terminal), (~mdp.terminal).tolist()
     if callable(rule):
-        return [(state, rule(state)) for _, state in live]
+        return _of_choices(mdp, live, list(map(rule, compress(mdp.states, is_live))))
     if not isinstance(rule, list | tuple | np.ndarray) or len(rule) != len(mdp.states):
         raise ModelError(
             "A policy is {state: action}, {state: {action: probability}}, a function of the state, "
             f"or a sequence with an entry for each of the {len(mdp.states):,} states."
         )
-    if isinstance(rule[0], list):
-        rule = float_array(rule, "The policy")
-    if isinstance(rule, np.ndarray) and rule.ndim == 2:
-        if rule.shape[1] != len(mdp.action_names):
-            raise ModelError(
-                f"The policy has the shape {rule.shape}, but the model has "
-                f"{len(mdp.action_names):,} actions."
-            )
-        rule = [{mdp.action_names[code]: row[code] for code in np.flatnonzero(row)} for row in rule]
+    if isinstance(rule[0], list) or (isinstance(rule, np.ndarray) and rule.ndim == 2):
+        return _of_matrix(mdp, live, float_array(rule, "The policy"))
     choices = rule.tolist() if isinstance(rule, np.ndarray) else rule
-    return [(state, choices[at]) for at, state in live]
+    return _of_choices(mdp, live, list(compress(choices, is_live)))
+
+
+def _of_choices(mdp: MDP, states: Integers, choices: list[Any]) -> tuple[Integers, Floats]:
+    """Each choice is an action, {action: probability} or None."""
+    kinds = set(map(type, choices))
+    mixing = {kind for kind in kinds if issubclass(kind, Mapping)}
+    chances = np.ones(len(choices))
+    if mixing or type(None) in kinds:
+        options = [
+            each if type(each) in mixing else {} if each is None else {plain_name(each): 1.0}
+            for each in choices
+        ]
+        states, choices = np.repeat(states, list(map(len, options))), [*chain(*options)]
+        chances = float_array([p for each in options for p in each.values()], "The policy")
+    actions = Names(choices)
+    pairs = mdp.find_pairs(states, mdp.action_names.find_all(actions))
+    for lacking in np.flatnonzero(pairs < 0):
+        mdp.pair(mdp.states[states[lacking]], actions[lacking])
+    return pairs, chances
+
+
+def _of_matrix(mdp: MDP, live: Integers, matrix: Floats) -> tuple[Integers, Floats]:
+    """A row for each state, and a column for each action."""
+    if matrix.shape[1:] != (len(mdp.action_names),):
+        raise ModelError(
+            f"The policy has the shape {matrix.shape}, but the model has "
+            f"{len(mdp.action_names):,} actions."
+        )
+    rows, actions = np.nonzero(matrix[live])
+    pairs = mdp.find_pairs(states := live[rows], actions)
+    for lacking in np.flatnonzero(pairs < 0):
+        mdp.pair(mdp.states[states[lacking]], mdp.action_names[actions[lacking]])
+    return pairs, matrix[states, actions]
 
 
 def _only_choices(mdp: MDP, states: Integers) -> Integers:
