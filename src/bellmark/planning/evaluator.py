@@ -11,6 +11,7 @@ from bellmark.planning.krylov import Effort, Krylov
 from bellmark.planning.ordering import Ordering, backward_order, flow_order, natural_order
 from bellmark.planning.paths import solve_paths
 from bellmark.planning.problem import Problem, is_deterministic
+from bellmark.planning.sparse_elimination import SparseElimination
 from bellmark.planning.team import ALONE, Team
 
 # Sweeps that each leave more than this share of the error give way to a better method.
@@ -29,6 +30,8 @@ SHORT_TRIES: tuple[tuple[Callable[[Chain], Ordering | None], Effort], ...] = (
     (natural_order, Effort(16, 0.0)),
 )
 LONG_TRY = Effort(1000, 0.6)
+# Eliminating a map's states costs about this many iterations of BiCGStab.
+ELIMINATION_ITERATIONS = 40
 
 
 class Evaluator:
@@ -51,6 +54,9 @@ class Evaluator:
         self._flows, self._krylov_failed = True, False
         # What iterating is expected to cost, in sweeps.
         self._sweeps_expected = 20
+        # What BiCGStab has cost beyond that many iterations a policy.
+        self._regret = 0
+        self.elimination = SparseElimination(problem)
 
     @cached_property
     def ordering(self) -> Ordering:
@@ -110,6 +116,10 @@ class Evaluator:
             self._did("following its paths", 10 * self.chain.work)
             return solve_paths(self.chain, self._rewards)
         values = self._by_elimination()
+        each = self._sweeps_expected * self.chain.work
+        if values is None and self.elimination.is_cheaper(each, self._regret):
+            values = self.elimination.solve(self.chain, self._rewards)
+            self._did("sparse elimination", self.elimination.work)
         if values is None and self._lean:
             values, rounds = solve_in_place(self.chain, self._rewards, self._goal, LEAN_ROUNDS)
             self._did(f"{2 * rounds} sweeps in place", 4 * rounds * self.chain.work)
@@ -146,6 +156,7 @@ class Evaluator:
         chain, rewards, krylov = self.chain, self._rewards, self._krylov
         values, converged = krylov.solve(chain, ordering, rewards, self._goal, effort)
         self._sweeps_expected = (5 + 3 * krylov.iterations) * (1 if converged else 3)
+        self._regret += 3 * max(0, krylov.iterations - ELIMINATION_ITERATIONS) * chain.work
         self._did(f"{krylov.iterations} iterations of BiCGStab", self._sweeps_expected * chain.work)
         return values if converged else None
 

@@ -11,7 +11,7 @@ from bellmark.jit import inlined, kernel
 from bellmark.planning.evaluator import SLOWEST_RATE
 from bellmark.planning.gauss_seidel import window
 from bellmark.planning.problem import Problem, outcome_span, pairs
-from bellmark.planning.undiscounted.iteration import Search, Target, iterate
+from bellmark.planning.undiscounted.iteration import Exact, Search, Target, iterate
 from bellmark.planning.undiscounted.quotient import Quotient
 from bellmark.planning.undiscounted.state_elimination import Workspace, eliminate_block
 from bellmark.threads import LARGEST_SHARE
@@ -28,6 +28,7 @@ class Blockwise:
         self.reduced, self._search = reduced, search.automatic
         largest = min(int(np.diff(reduced.starts).max()), MOST_ENTRIES)
         self._space = Workspace.of(largest, 8 * largest + 60_000)
+        self._hard: dict[int, Exact] = {}
         self._choices = reduced.problem.first_pair[:-1].astype(np.int32)
 
     def settle(self, problem: Problem, values: Floats, target: Target) -> None:
@@ -45,7 +46,8 @@ class Blockwise:
                 rank[nodes] = np.arange(start, stop)
                 part, local = window(problem, nodes, rank, len(nodes), values)
                 aim = target._replace(atol=target.atol[nodes])
-                iterate(part, self._search, local, aim)
+                self._hard[block] = exact = self._hard.get(block) or Exact(part)
+                iterate(part, self._search, local, aim, exact)
                 values[nodes], block = local[:-1], block + 1
 
 

@@ -23,6 +23,7 @@ from bellmark.planning.methods import (
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.ordering import backward_order
 from bellmark.planning.problem import Problem
+from bellmark.planning.sparse_elimination import SparseElimination
 from bellmark.planning.tolerance import Tolerance
 
 # Evaluations discount by at least the first of these, and by the second while the policy changes.
@@ -166,12 +167,58 @@ class Stall:
         return self.waited > 1 or not span < np.inf
 
 
-def iterate(problem: Problem, search: Search, values: Floats, target: Target) -> None:
-    """Move the values of a problem that ends to the target, or as near as they will come."""
+class Exact:
+    """Policy iteration on the values themselves, not on corrections, for one problem's moves.
+
+    On a slippery map the best policy can take 1e20 steps, over which no residual is small enough.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.sparse, self.was_needed = SparseElimination(problem), False
+        starts = problem.first_outcome[problem.first_pair]
+        rows = problem.successor, problem.probability
+        # It holds every policy's chain.
+        band = Band(Chain(starts[:-1], starts[1:], *rows, 1.0, True, len(problem.successor)))
+        fits = band.work < MOST_BAND_WORK and band.entries < MOST_BAND_ENTRIES
+        self.band_work = band.work if fits else np.inf
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.sparse.is_cheaper(self.band_work, 10 * self.band_work)
+
+    @property
+    def is_possible(self) -> bool:
+        return self.band_work < np.inf or self.is_sparse
+
+    def settle(self, backup: SteadyBackup, values: Floats, monitor: Monitor) -> None:
+        problem, chains = backup.problem, Chains(backup.problem, for_sweeps=False)
+        self.was_needed = True
+        for _ in range(20 * MOST_ITERATIONS):
+            if monitor.iterations >= monitor.most:
+                raise MethodFailed(monitor.exhausted)
+            chain, rewards = chains.of(backup.choices), np.append(problem.reward[backup.choices], 0)
+            is_sparse = self.is_sparse
+            values[:] = self.sparse.solve(chain, rewards) if is_sparse else Band(chain).solve(rewards)
+            switched = backup(values).switched
+            monitor.record(np.inf, switched, "policy evaluated by elimination")
+            if not switched:
+                return
+            sweep_both_ways(problem, values)
+            backup(values)
+
+
+def iterate(
+    problem: Problem, search: Search, values: Floats, target: Target, exact: Exact | None = None
+) -> None:
+    """Move the values of a problem that ends to the target, or as near as they will come.
+
+    `exact` brings what was learnt on the same moves with other rewards.
+    """
     method, step = begin(search, problem, values)
     backup, monitor, stall = SteadyBackup(problem), search.monitor, Stall(method)
-    rtol = max(target.rtol, problem.rounding)
-    band = _widest_band(problem) if stall.evaluates else None
+    rtol, exact = max(target.rtol, problem.rounding), exact or Exact(problem)
+    if isinstance(method, PolicyIteration):
+        method.evaluator.elimination = exact.sparse
     for done in itertools.count():
         change = backup(values)
         residual = backup.values - values
@@ -182,8 +229,10 @@ def iterate(problem: Problem, search: Search, values: Floats, target: Target) ->
         if not unsettled.any():
             return
         stalled = stall.detected(span := size[unsettled].max(), change)
-        if band and (stalled or done == MOST_ITERATIONS or band.work < 10 * problem.work):
-            _eliminate_each_policy(backup, values, monitor)
+        is_due = stalled or done == MOST_ITERATIONS or exact.was_needed
+        is_due |= exact.band_work < 10 * problem.work
+        if stall.evaluates and is_due and exact.is_possible:
+            exact.settle(backup, values, monitor)
             return
         if stalled:
             return
@@ -202,30 +251,3 @@ def iterate(problem: Problem, search: Search, values: Floats, target: Target) ->
         # The more steps a run takes, the more a residual adds up to.
         steps = np.abs(values - before).max() / span if not change.switched else 0.0
         rtol = max(min(rtol, 100 * target.rtol / max(steps, 1)), problem.rounding)
-
-
-def _widest_band(problem: Problem) -> Band | None:
-    """The band that holds every policy's chain, unless it is too large to eliminate in."""
-    starts = problem.first_outcome[problem.first_pair]
-    rows = problem.successor, problem.probability
-    band = Band(Chain(starts[:-1], starts[1:], *rows, 1.0, True, len(problem.successor)))
-    return band if band.work < MOST_BAND_WORK and band.entries < MOST_BAND_ENTRIES else None
-
-
-def _eliminate_each_policy(backup: SteadyBackup, values: Floats, monitor: Monitor) -> None:
-    """Policy iteration on the values themselves, not on corrections.
-
-    On a slippery map the best policy can take 1e20 steps, over which no residual is small enough.
-    """
-    problem, chains = backup.problem, Chains(backup.problem, for_sweeps=False)
-    for _ in range(20 * MOST_ITERATIONS):
-        if monitor.iterations >= monitor.most:
-            raise MethodFailed(monitor.exhausted)
-        rewards = np.append(problem.reward[backup.choices], 0)
-        values[:] = Band(chains.of(backup.choices)).solve(rewards)
-        switched = backup(values).switched
-        monitor.record(np.inf, switched, "policy evaluated by elimination")
-        if not switched:
-            return
-        sweep_both_ways(problem, values)
-        backup(values)
