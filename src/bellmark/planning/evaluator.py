@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
+import numpy as np
+
 from bellmark.arrays import Choices, Floats
 from bellmark.planning.anderson import solve_in_place
+from bellmark.planning.blocks import solve_by_blocks
 from bellmark.planning.chain import Chain, Chains, Sweeps
 from bellmark.planning.elimination import Band, solve_sparse
 from bellmark.planning.krylov import Effort, Krylov
@@ -13,6 +16,7 @@ from bellmark.planning.paths import solve_paths
 from bellmark.planning.problem import Problem, is_deterministic
 from bellmark.planning.sparse_elimination import SparseElimination
 from bellmark.planning.team import ALONE, Team
+from bellmark.planning.undiscounted.graph import Blocks, strong_components
 
 # Sweeps that each leave more than this share of the error give way to a better method.
 SLOWEST_RATE = 0.75
@@ -38,7 +42,8 @@ class Evaluator:
     """Solves x = rewards + discount * P x for the policy last posed.
 
     It tries sweeps while they converge quickly, then an exact method for single paths or a narrow
-    band, sweeps in place, BiCGStab in ever better orders of the states, and sparse elimination.
+    band, sweeps by blocks and in place, and BiCGStab in ever better orders of the states. Sparse
+    elimination takes over where BiCGStab fails, or has wasted as much as it costs to prepare.
     A means that has failed is not tried again.
     """
 
@@ -61,6 +66,14 @@ class Evaluator:
     @cached_property
     def ordering(self) -> Ordering:
         return backward_order(self.problem)
+
+    @cached_property
+    def _blocks(self) -> Blocks | None:
+        """Only where there is nothing to choose, so that they serve every chain."""
+        pair_count = len(self.problem.reward)
+        if pair_count > self.problem.state_count:
+            return None
+        return strong_components(self.problem, np.ones(pair_count, np.bool_))
 
     @cached_property
     def _krylov(self) -> Krylov:
@@ -117,9 +130,14 @@ class Evaluator:
             return solve_paths(self.chain, self._rewards)
         values = self._by_elimination()
         each = self._sweeps_expected * self.chain.work
-        if values is None and self.elimination.is_cheaper(each, self._regret):
+        # One slow evaluation is no sign that more will follow.
+        if values is None and self.elimination.is_cheaper(each, self._regret - each):
             values = self.elimination.solve(self.chain, self._rewards)
             self._did("sparse elimination", self.elimination.work)
+        if values is None and self._blocks:
+            values = solve_by_blocks(self.chain, self._blocks, self._rewards, self._goal)
+            self._did("sweeps of one block after another", 20 * self.chain.work)
+            self._blocks = None if values is None else self._blocks
         if values is None and self._lean:
             values, rounds = solve_in_place(self.chain, self._rewards, self._goal, LEAN_ROUNDS)
             self._did(f"{2 * rounds} sweeps in place", 4 * rounds * self.chain.work)

@@ -57,18 +57,21 @@ class SparseElimination:
         """Than a means that costs `each` for a policy, and `in_all` for as many as are likely."""
         if self.work:
             return self.work < each
-        # Even the price takes some finding.
-        return in_all > 200 * self._problem.work and self._price < min(in_all, HIGHEST_PRICE)
+        # Even the prices take some finding.
+        if in_all < 200 * self._problem.work:
+            return False
+        pattern, evaluation = self._prices
+        return pattern < min(in_all, HIGHEST_PRICE) and evaluation < each
 
     @cached_property
-    def _price(self) -> float:
-        """Of the pattern. It grows as the cube of the widest front that crosses the model."""
+    def _prices(self) -> tuple[float, float]:
+        """Of the pattern and of a policy. Both grow as the cube of the widest front of a search."""
         graph = _graph_of(self._problem)
         order = scipy.sparse.csgraph.reverse_cuthill_mckee(graph, symmetric_mode=True)
         rank = np.argsort(order)
         joins = np.minimum.reduceat(rank[graph.indices], graph.indptr[:-1])
-        front = np.cumsum(np.bincount(joins, minlength=len(rank)) - 1)
-        return float(500 * graph.nnz + 6 * float(front.max()) ** 3)
+        front = float(np.cumsum(np.bincount(joins, minlength=len(rank)) - 1).max())
+        return 500 * graph.nnz + 6 * front**3, 60 * graph.nnz + 12 * front**3
 
     @cached_property
     def _room(self) -> tuple[_Pattern, _Rows]:
@@ -80,10 +83,10 @@ class SparseElimination:
     def solve(self, chain: Chain, rewards: Floats) -> Floats:
         """The values x = rewards + discount * P x."""
         (pattern, rows), count, row = self._room, len(chain.first), np.zeros(len(rewards))
-        self.work = 3 * len(pattern.later) + chain.work
+        self.work = 5 * len(pattern.later) + chain.work
         for start in range(0, count, BATCH):
             stop = min(start + BATCH, count)
-            self.work += _eliminate(start, stop, chain, rewards, pattern, rows, row) // 3
+            self.work += _eliminate(start, stop, chain, rewards, pattern, rows, row) // 2
         _substitute_back(rows, row)
         return row[pattern.rank]
 

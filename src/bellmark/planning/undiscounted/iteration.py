@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bellmark.arrays import ROUNDING, Floats, Indices, Integers, owners
+from bellmark.arrays import ROUNDING, Choices, Floats, Indices, Integers, owners
 from bellmark.planning.auto import FEWEST_LAYERS, OUTWARDS, Auto
 from bellmark.planning.backup import Change, SteadyBackup
 from bellmark.planning.chain import Chain, Chains
@@ -23,6 +23,7 @@ from bellmark.planning.methods import (
 from bellmark.planning.monitor import Monitor
 from bellmark.planning.ordering import backward_order
 from bellmark.planning.problem import Problem
+from bellmark.planning.refinement import advantages
 from bellmark.planning.sparse_elimination import SparseElimination
 from bellmark.planning.tolerance import Tolerance
 
@@ -30,7 +31,9 @@ from bellmark.planning.tolerance import Tolerance
 LEAST_LEAK, SMALL_LEAK = 2.0**-46, 1e-8
 # A maze has fewer entries a state than this.
 MAZE_ENTRIES = 64
-# Elimination in the band takes over after this many iterations, within these limits.
+# Of backups in place, between two evaluations.
+MOST_ROUNDS = 8
+# Elimination takes over after this many iterations; in the band, only within these limits.
 MOST_ITERATIONS = 25
 MOST_BAND_WORK, MOST_BAND_ENTRIES = 1_000_000_000, 30_000_000
 
@@ -116,6 +119,8 @@ class Adaptive(Relaxed):
     """What `auto` comes to: rough evaluations at first, after backups in place in a maze."""
 
     leak, is_rough = 1e-3, True
+    # Backups in place can undo each evaluation's work, so they must not go on for ever.
+    _looks_left = 40
 
     def begin(self, values: Floats) -> str:
         problem = self.problem._replace(discount=1 - 2.0**-50)
@@ -127,6 +132,27 @@ class Adaptive(Relaxed):
                     return OUTWARDS
                 values[:] = 0
         return super().begin(values)
+
+    def advance(self, values: Floats, greedy: Greedy, goal: float) -> str:
+        step, problem = super().advance(values, greedy, goal), self.problem
+        # News travels a step for each policy, and further in sweeps, which cost little beside it.
+        rounds = min(MOST_ROUNDS, self.evaluator.work // (12 * problem.work))
+        if rounds and greedy.switched and len(problem.reward) > len(values) and self._looks_left:
+            self._looks_left -= 1
+            self._look_ahead(values, greedy.choices, rounds)
+        return step
+
+    def _look_ahead(self, values: Floats, choices: Choices, rounds: int) -> None:
+        """Add a correction that is found by backups in place, with the method's own discount."""
+        whole, correction = self.problem._replace(discount=1.0), np.zeros(len(values))
+        excess = advantages(whole, values, correction).amount
+        if (anchor := self.anchor) is not None:
+            gain = np.bincount(anchor, excess[choices])[anchor] / np.bincount(anchor)[anchor]
+            excess -= gain[owners(whole.first_pair)]
+        remainder = self.problem.with_rewards(excess)
+        for _ in range(rounds):
+            sweep_both_ways(remainder, correction)
+        values += correction
 
 
 def begin(
