@@ -42,12 +42,12 @@ def measure_band(chain: Chain) -> tuple[int, int]:
     """The entries under the diagonal once all are filled in, and the furthest reach above it."""
     count, below, width = len(chain.first), 0, 0
     for state in range(count):
-        lowest = state
-        for outcome in range(chain.first[state], chain.last[state]):
-            successor = signed(chain.successor[outcome])
-            if successor < count:
-                lowest, width = min(lowest, successor), max(width, successor - state)
-        below += state - lowest
+        lowest = highest = np.uint32(state)
+        for outcome in range(unsigned(chain.first[state]), unsigned(chain.last[state])):
+            successor = chain.successor[outcome]
+            lowest = min(lowest, successor)
+            highest = max(highest, successor if successor < count else lowest)
+        below, width = below + state - signed(lowest), max(width, signed(highest) - state)
     return below, width
 
 

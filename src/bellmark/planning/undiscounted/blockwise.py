@@ -16,8 +16,8 @@ from bellmark.planning.undiscounted.quotient import Quotient
 from bellmark.planning.undiscounted.state_elimination import Workspace, eliminate_block
 from bellmark.threads import LARGEST_SHARE
 
-# A block with more entries than this is large.
-MOST_ENTRIES = 400_000
+# A block with more entries than this is large; with few states, it may have ten times as many.
+MOST_ENTRIES, FEW_STATES = 400_000, 4_000
 MOST_ROUNDS = 60
 # Sweeps that leave less than this share of the change beat elimination, except on a tiny block.
 QUICK_RATE, TINY_ENTRIES = 0.15, 2_000
@@ -73,8 +73,9 @@ def _settle_blocks(
             continue
         entries = signed(problem.first_outcome[problem.first_pair[stop]])
         entries -= problem.first_outcome[problem.first_pair[start]]
-        if work > LARGEST_SHARE or entries > MOST_ENTRIES:
-            return block, entries > MOST_ENTRIES
+        is_large = entries > MOST_ENTRIES * (10 if stop - start <= FEW_STATES else 1)
+        if work > LARGEST_SHARE or is_large:
+            return block, is_large
         if not _iterate(start, stop, problem, target, values, choices, space, entries):
             values[start:stop] = 0.0
             return block, True
