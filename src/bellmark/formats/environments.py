@@ -1,6 +1,7 @@
 """Models from Gymnasium's tabular environments, which list their transitions in `P`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from bellmark.formats.step_check import require_faithful
 from bellmark.model.build import build
 from bellmark.model.draft import Draft, group_outcomes
 from bellmark.model.mdp import MDP, Start, float_array
-from bellmark.model.names import collect_names, plain_name
+from bellmark.model.names import Names, collect_names, plain_name
 
 
 def from_gymnasium(
@@ -69,34 +70,33 @@ def _entries(table: Any, first: int) -> Iterable[tuple[Any, Any]]:
 def _draft(P: Any, first_state: int, first_action: int) -> Draft:
     try:
         listed = [plain_name(state) for state, _ in _entries(P, first_state)]
-        pairs = [
-            (position, plain_name(action), outcomes)
-            for position, (_, actions) in enumerate(_entries(P, first_state))
-            for action, outcomes in _entries(actions, first_action)
-        ]
-        unlisted = [(listed[at], action) for at, action, outcomes in pairs if not len(outcomes)]
-        rows = [
-            (position, action, plain_name(successor), chance, reward, any(ends))
-            for position, action, outcomes in pairs
-            for chance, successor, reward, *ends in outcomes
-        ]
-        state, action, next_state, probability, reward, terminated = zip(*rows, strict=True)
+        choices = [dict(_entries(each, first_action)) for _, each in _entries(P, first_state)]
+        action = Names(chain.from_iterable(choices))
+        pairs = [outcomes for each in choices for outcomes in each.values()]
+        state = np.repeat(np.arange(len(listed)), list(map(len, choices)))
+        lengths, rows = list(map(len, pairs)), list(chain.from_iterable(pairs))
+        if not rows:
+            raise ValueError("it lists none")
+        probability = [row[0] for row in rows]
+        next_state, reward = Names([row[1] for row in rows]), [row[2] for row in rows]
+        terminated = np.array([any(row[3:]) for row in rows])
         states, positions = collect_names([*listed, *next_state])
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, LookupError) as error:
         raise ModelError(
             "P[state][action] must be a list of (probability, next state, reward, terminated): "
             f"{error}."
         ) from None
-    if unlisted:
-        raise ModelError(f"P[{unlisted[0][0]!r}][{unlisted[0][1]!r}] lists no outcomes. Remove it.")
-    actions, action_positions = collect_names(action)
+    if 0 in lengths:
+        pair = lengths.index(0)
+        raise ModelError(f"P[{listed[state[pair]]!r}][{action[pair]!r}] lists no outcomes. Remove it.")
+    actions, action_positions = collect_names(list(action))
     return group_outcomes(
         states,
         actions,
-        state=positions[list(state)],
-        action=action_positions,
+        state=np.repeat(positions[state], lengths),
+        action=np.repeat(action_positions, lengths),
         next_state=positions[len(listed) :],
         probability=float_array(probability, "The probabilities of P"),
         reward=float_array(reward, "The rewards of P"),
-        terminated=np.array(terminated),
+        terminated=terminated,
     )

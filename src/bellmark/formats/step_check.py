@@ -4,13 +4,14 @@ import copy
 import math
 import random
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from bellmark.arrays import owners
 from bellmark.errors import ModelError
 from bellmark.model.mdp import MDP, Outcome
 from bellmark.model.names import plain_name
@@ -23,7 +24,7 @@ MOST_SURPRISE = 30.0
 def require_faithful(env: Any, mdp: MDP, name: str) -> None:
     """Refuse an environment whose `reset` or `step`, wrappers included, contradicts the model."""
     try:
-        twin = copy.deepcopy(env)
+        twin = copy.deepcopy(env, _copied_table(env.unwrapped.P))
     except (TypeError, copy.Error) as error:
         raise ModelError(
             f"{name} cannot be copied, to check `P` against `step()`: {error}. "
@@ -37,9 +38,17 @@ def require_faithful(env: Any, mdp: MDP, name: str) -> None:
         )
 
 
+def _copied_table(P: Any) -> dict[int, Any]:
+    """For `deepcopy`, which would take long over each number of a `P` of the usual form."""
+    if type(P) is not dict or not set(map(type, P.values())) <= {dict}:
+        return {}
+    return {id(P): {s: {a: copy.copy(row[a]) for a in row} for s, row in P.items()}}
+
+
 def _play(env: Any, mdp: MDP) -> str | None:
     actions_of, outcomes_of = cache(mdp.actions), cache(lambda *pair: _merged(mdp.outcomes(*pair)))
     rng, tally = random.Random(0), _Tally()
+    paying_states = _paying_states(mdp, rng)
     tried: Counter[Hashable] = Counter()
     state, ended = None, True
     # Gymnasium's own environments keep their whole state in `s`, so play can start anywhere.
@@ -51,7 +60,7 @@ def _play(env: Any, mdp: MDP) -> str | None:
             if position is None or (mdp.given_start is not None and not mdp.start[position]):
                 return f"reset() gave {_brief(state)}, which is not a state that it starts in"
             if can_jump and rng.random() < 0.5:
-                state = env.unwrapped.s = _paying_state(mdp, rng)
+                state = env.unwrapped.s = next(paying_states)
             if not actions_of(state):
                 continue
         # The least tried action gets far sooner than a random one to where rare rules apply.
@@ -75,11 +84,12 @@ def _play(env: Any, mdp: MDP) -> str | None:
     return tally.contradiction()
 
 
-def _paying_state(mdp: MDP, rng: random.Random) -> Any:
-    """A state drawn so that each reward is met, however far it lies from the start."""
-    reward = rng.choice(np.unique(mdp.pair_reward))
-    pair = rng.choice(np.flatnonzero(mdp.pair_reward == reward))
-    return mdp.states[np.searchsorted(mdp.rows.first_pair, pair, "right") - 1]
+def _paying_states(mdp: MDP, rng: random.Random) -> Iterator[Any]:
+    """States drawn so that each reward is met, however far it lies from the start."""
+    rewards, owner = np.unique(mdp.pair_reward), owners(mdp.rows.first_pair)
+    paying = cache(lambda reward: owner[mdp.pair_reward == reward])
+    while True:
+        yield mdp.states[rng.choice(paying(rng.choice(rewards)))]
 
 
 def _merged(outcomes: list[Outcome]) -> list[Outcome]:
