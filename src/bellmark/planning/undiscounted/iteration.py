@@ -208,26 +208,27 @@ class Exact:
         fits = band.work < MOST_BAND_WORK and band.entries < MOST_BAND_ENTRIES
         self.band_work = band.work if fits else np.inf
 
-    @property
-    def is_sparse(self) -> bool:
-        return self.sparse.is_cheaper(self.band_work, 10 * self.band_work)
-
-    @property
-    def is_possible(self) -> bool:
-        return self.band_work < np.inf or self.is_sparse
+    def is_worth(self, spent: float) -> bool:
+        """Whether to take over from evaluations that have cost so much, and are not done."""
+        return self.band_work < np.inf or self.sparse.is_cheaper(spent / 4, spent)
 
     def settle(self, backup: SteadyBackup, values: Floats, monitor: Monitor) -> None:
         problem, chains = backup.problem, Chains(backup.problem, for_sweeps=False)
-        self.was_needed = True
+        self.was_needed, highest, futile = True, np.full(len(values), -np.inf), 0
         for _ in range(20 * MOST_ITERATIONS):
             if monitor.iterations >= monitor.most:
                 raise MethodFailed(monitor.exhausted)
             chain, rewards = chains.of(backup.choices), np.append(problem.reward[backup.choices], 0)
-            is_sparse = self.is_sparse
-            values[:] = self.sparse.solve(chain, rewards) if is_sparse else Band(chain).solve(rewards)
+            if self.band_work == np.inf or self.sparse.is_cheaper(self.band_work, 10 * self.band_work):
+                values[:] = self.sparse.solve(chain, rewards)
+            else:
+                values[:] = Band(chain).solve(rewards)
             switched = backup(values).switched
             monitor.record(np.inf, switched, "policy evaluated by elimination")
-            if not switched:
+            # Rounding can make policies that are as good as each other take turns for ever.
+            futile = 0 if np.any(values - 64 * ROUNDING * np.abs(values) > highest) else futile + 1
+            np.maximum(highest, values, out=highest)
+            if not switched or futile == 3:
                 return
             sweep_both_ways(problem, values)
             backup(values)
@@ -243,8 +244,9 @@ def iterate(
     method, step = begin(search, problem, values)
     backup, monitor, stall = SteadyBackup(problem), search.monitor, Stall(method)
     rtol, exact = max(target.rtol, problem.rounding), exact or Exact(problem)
-    if isinstance(method, PolicyIteration):
-        method.evaluator.elimination = exact.sparse
+    evaluator, spent = method.evaluator if isinstance(method, PolicyIteration) else None, 0
+    if evaluator:
+        evaluator.elimination = exact.sparse
     for done in itertools.count():
         change = backup(values)
         residual = backup.values - values
@@ -255,23 +257,23 @@ def iterate(
         if not unsettled.any():
             return
         stalled = stall.detected(span := size[unsettled].max(), change)
-        is_due = stalled or done == MOST_ITERATIONS or exact.was_needed
-        is_due |= exact.band_work < 10 * problem.work
-        if stall.evaluates and is_due and exact.is_possible:
+        must = stalled or exact.was_needed
+        is_due = must or done >= MOST_ITERATIONS or exact.band_work < 10 * problem.work
+        if evaluator and is_due and exact.is_worth(np.inf if must else spent):
             exact.settle(backup, values, monitor)
             return
         if stalled:
             return
         if monitor.iterations >= monitor.most:
             raise MethodFailed(monitor.exhausted)
-        evaluates = stall.evaluates
-        if evaluates:
+        if evaluator:
             # Leaving out what is settled lets an evaluation work at the scale of what is not.
             residual[:-1][size < limit / 2] = 0
         before = values.copy()
         greedy = Greedy(backup.choices, residual, span, change.switched)
         step = method.advance(values, greedy, limit[unsettled].min() / 4)
-        if evaluates and not change.switched:
+        spent += evaluator.work if evaluator else 0
+        if evaluator and not change.switched:
             # What a correction leaves of a value that it cancels is noise; a true 0 must be 0.
             values[np.abs(values) < 1e-9 * np.abs(before)] = 0
         # The more steps a run takes, the more a residual adds up to.
