@@ -8,11 +8,13 @@ from bellmark.arrays import ROUNDING, Choices, Flags, Floats, unsigned
 from bellmark.jit import kernel
 from bellmark.planning.certificate import Certificate
 from bellmark.planning.problem import Problem, outcome_span, pairs
+from bellmark.planning.tolerance import ROUNDING_LIMIT
 from bellmark.planning.undiscounted.answer import expected
 from bellmark.planning.undiscounted.end_components import Components, doomed_states
 from bellmark.planning.undiscounted.ending import solve_ending
 from bellmark.planning.undiscounted.graph import Blocks, attract, of_pairs
 from bellmark.planning.undiscounted.iteration import Search
+from bellmark.planning.undiscounted.plateaus import bound_over_plateaus
 from bellmark.planning.undiscounted.quotient import Quotient, Stops, quotient
 
 
@@ -73,7 +75,10 @@ class Stopping(NamedTuple):
         start = np.zeros(len(reduced.leader) + 1)
         if initial is not None:
             start[:-1] = np.nan_to_num(initial[reduced.leader], posinf=0, neginf=0)
-        (*numbers, chosen), failure = solve_ending(reduced, search, start)
+        certificate, failure = solve_ending(reduced, search, start)
+        if failure == ROUNDING_LIMIT and (other := bound_over_plateaus(reduced, search, start)):
+            certificate, failure = other, None
+        *numbers, chosen = certificate
         values, lower, upper = (np.append(array, 0).take(reduced.node[:-1]) for array in numbers)
         if certain is not None:
             np.copyto(lower, paid - error, where=certain)
