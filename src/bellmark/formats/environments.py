@@ -88,7 +88,9 @@ def _draft(P: Any, first_state: int, first_action: int) -> Draft:
         ) from None
     if 0 in lengths:
         pair = lengths.index(0)
-        raise ModelError(f"P[{listed[state[pair]]!r}][{action[pair]!r}] lists no outcomes. Remove it.")
+        raise ModelError(
+            f"P[{listed[state[pair]]!r}][{action[pair]!r}] lists no outcomes. Remove it."
+        )
     actions, action_positions = collect_names(list(action))
     return group_outcomes(
         states,

@@ -1,7 +1,7 @@
 """Names in a table's cells: read as a model's names, matched to them, and guarded on writing."""
 
 import unicodedata
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from bellmark.arrays import Integers
 from bellmark.errors import ModelError
 from bellmark.formats.table import Table, is_text
+from bellmark.model.frames import name_column
 from bellmark.model.names import (
     MOST_SPELLINGS,
     Names,
@@ -93,7 +94,7 @@ def match_names(table: Table, title: str, names: Names) -> Integers:
     else:
         require_distinct_spellings(names, title)
         known = _by_spelling(names)
-        cells = zip(_objects(column.distinct, False), wholes.cast(pl.String), strict=True)
+        cells = zip(_objects(column.distinct, False), wholes.cast(pl.String).to_list(), strict=True)
         found = np.array([known.get(spelt(x), known.get(whole, UNKNOWN)) for x, whole in cells])
     positions = column.spread(found)
     table.complain(
@@ -108,9 +109,11 @@ def require_distinct_spellings(names: Names, kind: str) -> None:
     """Refuse names, such as 1 and '1', that a table could not tell apart."""
     if names.are_integers:
         return
-    seen: dict[str, Any] = {}
-    for name in names:
-        if not (spelling := _as_read(spelt(name))) or seen.setdefault(spelling, name) is not name:
+    spellings, seen = _as_read(name_column(kind, names)), dict[str, Any]()
+    if spellings.n_unique() == len(names) and "" not in spellings:
+        return
+    for name, spelling in zip(names, spellings, strict=True):
+        if not spelling or seen.setdefault(spelling, name) is not name:
             other = repr(seen[spelling]) if spelling else "a blank"
             raise ModelError(
                 f"In a table the {kind} {name!r} cannot be told from {other}. "
@@ -128,13 +131,15 @@ def look_alikes(kind: str, names: Names) -> Iterator[str]:
             return
 
 
-def _as_read(spelling: str) -> str:
-    return unicodedata.normalize("NFC", spelling.strip())
+def _as_read(names: pl.Series) -> pl.Series:
+    return names.cast(pl.String).str.strip_chars().str.normalize("NFC")
 
 
-def _by_spelling(names: Sequence[Hashable]) -> dict[str, int]:
-    exact = {spelt(name): position for position, name in enumerate(names)}
-    return {_as_read(spelling): position for spelling, position in exact.items()} | exact
+def _by_spelling(names: Names) -> dict[str, int]:
+    exact = name_column("", names).cast(pl.String)
+    read = _as_read(exact)
+    forms = [exact] if read.equals(exact) else [read, exact]
+    return {spelling: at for form in forms for at, spelling in enumerate(form.to_list())}
 
 
 def _labels(table: Table, title: str) -> _Labels:

@@ -9,7 +9,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from bellmark.arrays import Floats, Integers, owners
+from bellmark.arrays import Floats, Integers
 from bellmark.errors import ModelError
 from bellmark.formats.files import PathLike
 from bellmark.formats.frames import frame_table
@@ -179,11 +179,7 @@ def _states(table: Table, states: Names) -> Integers:
 def _pairs(table: Table, mdp: MDP, state: Integers) -> Integers:
     """The model's row for each of the table's."""
     action = match_names(table, "action", mdp.action_names)
-    width = len(mdp.action_names)
-    keys = owners(mdp.rows.first_pair).astype(np.int64) * width + mdp.pair_action
-    wanted = state.astype(np.int64) * width + action
-    order = np.argsort(keys, kind="stable")
-    pairs = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
+    pairs = mdp.find_pairs(state, action)
 
     def fix(row: int) -> str:
         actions = mdp.actions(mdp.states[state[row]])
@@ -191,7 +187,7 @@ def _pairs(table: Table, mdp: MDP, state: Integers) -> Integers:
             f"Give one of {listing(actions)}." if actions else "Leave it blank: the state has none."
         )
 
-    lacking = (action == BLANK) | ((action >= 0) & (keys[pairs] != wanted))
+    lacking = (action == BLANK) | ((action >= 0) & (pairs < 0))
     table.complain((state >= 0) & lacking, "action", fix)
     return pairs
 

@@ -51,6 +51,8 @@ def json_text(frame: pl.DataFrame) -> bytes:
     """JSON has no infinity, and Polars would write null. 1e999 is valid, and is read as one."""
     most = sys.float_info.max
     text = frame.with_columns(pl.col(pl.Float64).clip(-most, most)).write_json().encode()
+    if b"1.7976931348623157e" not in text:
+        return text
     return re.sub(rb'(?<!\\)":(-?)1\.7976931348623157e\+?308', rb'":\g<1>1e999', text)
 
 
