@@ -63,3 +63,36 @@ def test_a_policy_as_an_array_holds_its_actions(actions):
 def test_a_policy_as_an_array_has_none_for_a_terminal_state():
     mdp = bm.from_pairs([[0, 1]], [1], [0], pair_actions=[5])
     assert np.array(bm.Policy(mdp, {0: 5})).tolist() == [5, None]
+
+
+@pytest.mark.parametrize(
+    "states", [range(5, 8), np.array([2, 30, 400]), [400, 2, 30], [(0, 1), "b", 2.5]], ids=str
+)
+def test_each_kind_of_name_is_found_in_bulk_as_it_is_alone(states):
+    mdp = bm.from_pairs(
+        np.eye(3)[[0, 1, 1, 2, 2, 0]],
+        np.arange(6),
+        [0, 0, 1, 1, 2, 2],
+        states=states,
+        pair_actions=[7, 3, 3, 9, 9, 7],
+    )
+    strangers = [-1, 6.0, 6.5, 10**30, "2", None, [1], np.int64(30), True, (0, 1)]
+    for names in list(states), [-1, 3, 30, 1000], strangers:
+        alone = [-1 if at is None else at for at in map(mdp.states.find, names)]
+        assert mdp.states.find_all(names).tolist() == alone
+    rule = dict(zip(mdp.states, [3, 9, 7], strict=True))
+    for given in dict(reversed(rule.items())), rule.get, [3, 9.0, np.int8(7)], np.array([3, 9, 7]):
+        policy = bm.Policy(mdp, given)
+        assert mdp.pair_reward[policy.choices].tolist() == [1, 3, 5]
+        assert dict(policy) == rule == {state: policy.act(state) for state in rule}
+    with pytest.raises(bm.ModelError, match=r"has no action 9\. Its actions: \[7, 3\]"):
+        bm.Policy(mdp, [9, 9, 9])
+    with pytest.raises(bm.ModelError, match="has no action 7"):
+        bm.Policy(mdp, np.eye(3)[[1, 1, 1]])
+
+
+def test_a_frame_spells_cells_as_python_does():
+    grid = bm.worlds.gridworld()
+    frame = bm.Policy.uniform(grid).to_frame()
+    live = [str(state) for state in grid.states if grid.actions(state)]
+    assert frame["state"].unique(maintain_order=True).to_list() == live

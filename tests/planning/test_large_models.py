@@ -9,7 +9,8 @@ from scipy.sparse.linalg import spsolve
 
 import bellmark as bm
 from bellmark import threads
-from bellmark.planning import chain, evaluator
+from bellmark.planning import chain, evaluator, sparse_elimination
+from bellmark.planning.problem import control_problem
 
 
 def goal_seeking(side, discount):
@@ -168,3 +169,40 @@ def test_work_cut_into_many_pieces_is_still_right(name, monkeypatch):
     monkeypatch.setattr(threads, "LARGEST_SHARE", 3000)
     model = MODELS[name]()
     check(model, bm.solve(build(model), bm.Discounted(model.discount)))
+
+
+def means_of(result):
+    return {iteration.step.removeprefix("policy evaluated by ") for iteration in result.trace}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_pattern_of_elimination_serves_every_policy(seed, monkeypatch):
+    monkeypatch.setattr(sparse_elimination, "BATCH", 70)
+    model, rng = irregular(seed), np.random.default_rng(seed)
+    problem = control_problem(build(model), model.discount, False)
+    elimination, chains = sparse_elimination.SparseElimination(problem), chain.Chains(problem)
+    for _ in range(3):
+        choices = rng.integers(model.first[:-1], model.first[1:], dtype=np.int32)
+        values = elimination.solve(chains.of(choices), np.append(model.r[choices], 0))
+        truth = np.append(values_of(model, choices), 0)
+        assert values == pytest.approx(truth, abs=1e-8 * np.abs(truth).max())
+
+
+def test_a_maze_is_evaluated_block_by_block():
+    model = workloads.grid(500)
+    mdp, criterion = build(model), bm.Discounted(model.discount)
+    policy = bm.solve(mdp, criterion).policy
+    result = bm.evaluate(mdp, policy, criterion, trace=True)
+    assert "sweeps of one block after another" in means_of(result)
+    assert result.values == pytest.approx(values_of(model, policy.choices), rel=1e-6)
+
+
+def test_the_average_on_a_long_ring():
+    rng, count = np.random.default_rng(0), 10_000
+    successors = (np.arange(count)[:, None, None] + rng.integers(-8, 12, (count, 4, 3))) % count
+    chances, rewards = rng.dirichlet(np.ones(3), (count, 4)), rng.normal(size=(count, 4))
+    model = workloads.from_successors(successors, chances, rewards, 1.0)
+    solution = bm.solve(build(model), bm.Average(), trace=True)
+    assert "sparse elimination" in means_of(solution)
+    best = np.maximum.reduceat(model.r + model.P @ solution.bias, model.first[:-1])
+    assert best - solution.bias == pytest.approx(solution.gain, rel=1e-6)

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.optimize import linprog
+from scipy.sparse.linalg import spsolve
 
 import bellmark as bm
 
@@ -126,3 +127,23 @@ def test_an_average_whose_policies_have_many_classes(seed):
     mdp = from_moves(*[(rng.integers(-1, 2, 900), [(a, 0.6), (b, 0.4)]) for a, b in steps])
     by_program = bm.solve(mdp, bm.Average(), "linear_programming")
     assert bm.solve(mdp, bm.Average()).gain == pytest.approx(by_program.gain)
+
+
+def moves_of(mdp):
+    """A column for each state; what ends the episode is left out."""
+    rows, count = mdp.rows, len(mdp.states)
+    arrays = rows.probability, rows.successor, rows.first_outcome
+    return sp.csr_array(arrays, (mdp.pair_count, count + 1))[:, :count]
+
+
+@pytest.mark.parametrize(("side", "frozen", "seed"), [(50, 0.94, 3), (70, 0.92, 4)])
+def test_a_lake_on_which_tied_policies_all_but_never_end(side, frozen, seed):
+    layout = generate_random_map(side, frozen, seed=seed)
+    mdp = bm.from_gymnasium(gymnasium.make("FrozenLake-v1", desc=layout), check=False)
+    solution = bm.solve(mdp, bm.Total())
+    choices = solution.policy.choices
+    matrix = sp.eye_array(side**2) - moves_of(mdp)[choices]
+    own = spsolve(matrix.tocsc(), mdp.pair_reward[choices])
+    assert np.all((solution.lower - 1e-8 <= own) & (own <= solution.upper + 1e-8))
+    assert np.all(bm.solve(mdp, bm.Discounted(1 - 1e-10)).lower <= solution.upper)
+    assert np.all(solution.upper - solution.lower <= 2e-6 * solution.values)

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from long_run import UNDEFINED, all_policies, chain_of
-from tiny import cyclic_models, models
+from tiny import cyclic_models, model, models
 
 import bellmark as bm
 from bellmark.planning.solve import METHODS
+from bellmark.planning.tolerance import ROUNDING_LIMIT
+from bellmark.planning.undiscounted import plateaus, stopping
 
 methods = st.sampled_from(["auto", "auto", "auto", *METHODS])
 
@@ -141,3 +143,40 @@ def test_the_greedy_policy_of_the_optimal_values_earns_them(mdp, criterion):
         given = solution if isinstance(criterion, bm.Average) else solution.values
         policy = bm.greedy(mdp, given, criterion)
         assert_within(solution, values_of(mdp, policy, criterion, minimize))
+
+
+@pytest.mark.parametrize("criterion", [bm.Total(), bm.Reach(states=[0])], ids=repr)
+def test_bounds_over_plateaus_hold_however_crude_the_plateaus(criterion, monkeypatch):
+    solve_ending = stopping.solve_ending
+    monkeypatch.setattr(stopping, "solve_ending", lambda *a: (solve_ending(*a)[0], ROUNDING_LIMIT))
+    monkeypatch.setattr(plateaus, "LEVEL", 0.3)
+    monkeypatch.setattr(plateaus, "STEP_COST", 0.05)
+    # The bounds of each side are narrow, and whatever gap lies between them is taken.
+    bound = plateaus.bound_over_plateaus
+    monkeypatch.setattr(
+        stopping,
+        "bound_over_plateaus",
+        lambda reduced, search, values: bound(
+            reduced, search._replace(tolerance=search.tolerance._replace(rtol=1e9)), values
+        ),
+    )
+    rng, loose = np.random.default_rng(0), 0
+    for _ in range(60):
+        rows = [(0, "end", "out", 1, 1.0), ("pit", "end", "out", 1, 0.0)]
+        for state in 1, 2, 3, 4:
+            for action in "ab":
+                reward = rng.choice([0, 0, 0, 0, 0, 0, -0.125, 0.125])
+                targets = [(0, 1, 2, 3, 4, "pit")[at] for at in rng.integers(0, 6, 2)]
+                rows += [(state, action, target, 0.5, reward) for target in targets]
+        mdp = model(rows)
+        try:
+            solution = bm.solve(mdp, criterion)
+        except bm.NotConverged, bm.ModelError:
+            continue
+        every = [values_of(mdp, policy, criterion, False) for policy in all_policies(mdp)]
+        best = [max(v for v in each if v is not UNDEFINED) for each in zip(*every, strict=True)]
+        own = values_of(mdp, solution.policy, criterion, False)
+        for at in range(len(own)):
+            assert float(solution.lower[at]) <= own[at] <= best[at] <= float(solution.upper[at])
+        loose += np.any(solution.upper > np.array(best, float) + 1e-3)
+    assert loose >= 3

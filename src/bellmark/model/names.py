@@ -119,7 +119,7 @@ class Names(Sequence[Any]):
     def positions(self, names: Sequence[Any], kind: str) -> Integers:
         """As `position`, for many names."""
         found = self.find_all(names)
-        for unknown in np.flatnonzero(found < 0):
+        for unknown in np.flatnonzero(found < 0)[:1].tolist():
             self.position(names[unknown], kind)
         return found
 

@@ -219,7 +219,9 @@ class Exact:
             if monitor.iterations >= monitor.most:
                 raise MethodFailed(monitor.exhausted)
             chain, rewards = chains.of(backup.choices), np.append(problem.reward[backup.choices], 0)
-            if self.band_work == np.inf or self.sparse.is_cheaper(self.band_work, 10 * self.band_work):
+            if self.band_work == np.inf or self.sparse.is_cheaper(
+                self.band_work, 10 * self.band_work
+            ):
                 values[:] = self.sparse.solve(chain, rewards)
             else:
                 values[:] = Band(chain).solve(rewards)

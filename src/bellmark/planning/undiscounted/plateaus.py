@@ -70,8 +70,7 @@ def _plateaus(problem: Problem, values: Floats) -> Indices:
     level &= mark[here] == mark[there]
     steps = scipy.sparse.coo_array((level[level], (here[level], there[level])), (count, count))
     _, plateau = scipy.sparse.csgraph.connected_components(steps, directed=False)
-    leaders: Indices = np.unique(plateau, return_index=True)[1].astype(np.uint32)
-    return leaders.take(plateau)
+    return np.asarray(np.unique(plateau, return_index=True)[1][plateau], np.uint32)
 
 
 def _all_pairs(problem: Problem) -> Flags:
