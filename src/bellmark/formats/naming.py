@@ -73,7 +73,13 @@ def read_names(table: Table, *titles: str) -> tuple[Names, list[Integers]]:
 
 
 def _has_split_accents(cells: pl.Series) -> bool:
-    return cells.dtype == pl.String and (cells.str.normalize("NFC") != cells).any()
+    return cells.dtype == pl.String and (_composed(cells) != cells).any()
+
+
+def _composed(text: pl.Series) -> pl.Series:
+    """With each accent as part of its letter. That is slow, and changes nothing in ASCII."""
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def _spelt_as_first(names: list[Any]) -> list[Any]:
@@ -132,7 +138,7 @@ def look_alikes(kind: str, names: Names) -> Iterator[str]:
 
 
 def _as_read(names: pl.Series) -> pl.Series:
-    return names.cast(pl.String).str.strip_chars().str.normalize("NFC")
+    return _composed(names.cast(pl.String).str.strip_chars())
 
 
 def _by_spelling(names: Names) -> dict[str, int]:
@@ -167,7 +173,7 @@ def _labels(table: Table, title: str) -> _Labels:
     filled = text.str.strip_chars() != ""
     if not table.typed:
         # An accent may be saved as part of its letter or after it.
-        text = text.str.strip_chars().str.normalize("NFC")
+        text = _as_read(text)
     if table.separator is not None:
         text = text.str.replace(f"^'({_FORMULA})", "${1}")
     return _Labels(text.filter(filled), keys[filled.to_numpy()], row_keys.to_numpy())
