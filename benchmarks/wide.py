@@ -26,7 +26,7 @@ from matplotlib.figure import Figure
 import bellmark as bm
 from bellmark.cli import app
 
-STATES = 5_000, 50_000
+SMALL, LARGE = 2_500, 25_000
 DISCOUNTED = bm.Discounted(0.99)
 # No one backup solves a model. Sound value iteration takes hundreds or thousands on these.
 BACKUPS = 30
@@ -281,20 +281,20 @@ def is_wanted(name):
     return any(word in name for word in sys.argv[1:] or [""])
 
 
-def first_and_best(call):
-    """The time of the first call, and the best of as many more as are quick."""
+def first_and_best(call, fewest):
+    """The time of the first call, and the best of `fewest` calls, or of more if they are quick."""
     times = []
-    while len(times) < 2 or (len(times) < 20 and sum(times[1:]) < 0.03):
+    while len(times) < fewest or (len(times) < 20 and sum(times) < 0.1):
         began = time.perf_counter()
         call()
         times.append(time.perf_counter() - began)
     return times[0], min(times)
 
 
-def measure(inputs):
+def measure(inputs, fewest):
     parts = building, files, environments, worlds, solving, policies, results, commands
     return {
-        name: (*first_and_best(call), floor_name, first_and_best(floor)[1])
+        name: (*first_and_best(call, fewest), floor_name, first_and_best(floor, fewest)[1])
         for part in parts
         for name, call, (floor_name, floor) in part(inputs)
         if is_wanted(name)
@@ -304,8 +304,9 @@ def measure(inputs):
 def main():
     warnings.simplefilter("ignore", bm.LossyWrite)
     with tempfile.TemporaryDirectory() as scratch:
-        small, large = (measure(Inputs(count, Path(scratch))) for count in STATES)
-    print(f"\nOn {STATES[0]:,} and {STATES[1]:,} states; the ratio is for the larger\n")
+        small = measure(Inputs(SMALL, Path(scratch)), fewest=2)
+        large = measure(Inputs(LARGE, Path(scratch)), fewest=1)
+    print(f"\nOn {SMALL:,} and {LARGE:,} states; the ratio is for the larger\n")
     print("| Feature | First, ms | Small, ms | Large, ms | Growth | Floor | ms | Ratio |")
     print("| --- | ---: | ---: | ---: | ---: | --- | ---: | ---: |")
     for name in sorted(large, key=lambda name: large[name][3] / large[name][1]):
