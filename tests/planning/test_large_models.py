@@ -188,6 +188,7 @@ def test_one_pattern_of_elimination_serves_every_policy(seed, monkeypatch):
         assert values == pytest.approx(truth, abs=1e-8 * np.abs(truth).max())
 
 
+@pytest.mark.long
 def test_a_maze_is_evaluated_block_by_block():
     model = workloads.grid(500)
     mdp, criterion = build(model), bm.Discounted(model.discount)
@@ -197,6 +198,7 @@ def test_a_maze_is_evaluated_block_by_block():
     assert result.values == pytest.approx(values_of(model, policy.choices), rel=1e-6)
 
 
+@pytest.mark.long
 def test_the_average_on_a_long_ring():
     rng, count = np.random.default_rng(0), 10_000
     successors = (np.arange(count)[:, None, None] + rng.integers(-8, 12, (count, 4, 3))) % count
