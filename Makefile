@@ -4,8 +4,8 @@ OLDER_PYTHON ?= python3.14
 BIN := .venv/bin
 # A file's tests stay in one process, so that its kernels are compiled once.
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-BENCHMARKS ?= planning undiscounted sources interfaces offline learning ppo defaults sweeps ranks \
-	bandits games reports figures wide_learning
+BENCHMARKS ?= planning undiscounted sources interfaces wide offline learning ppo defaults sweeps \
+	ranks bandits games reports figures wide_learning
 
 .PHONY: demo test test-long test-install test-bounds lint bench
 
