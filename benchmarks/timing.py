@@ -28,17 +28,35 @@ def verdict(ratio, least=0, most=math.inf):
     return f"{ratio:.{2 if ratio < 1.5 else 1}f}x{'' if least <= ratio <= most else ' (miss)'}"
 
 
-def print_ranking(jobs):
-    """`jobs` is {(title, floor): make}, where `make(size)` gives our call and the floor's."""
-    rows = []
-    for (title, floor), make in jobs.items():
-        if len(sys.argv) == 1 or any(word in title for word in sys.argv[1:]):
-            small, large = ([own for own, _ in alternating(*make(size))] for size in (1, 10))
-            rows.append(
-                (large[0] / large[1], small[0] / small[1], small[0], large[0], title, floor)
-            )
-    print("\n| Feature | Floor | Small, ms | Over floor | Ten times, ms | Over floor | Growth |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
-    for far, near, short, long, title, floor in sorted(rows, reverse=True):
-        cells = f"{1e3 * short:,.1f} | {near:.1f}x | {1e3 * long:,.1f} | {far:.1f}x"
-        print(f"| {title} | {floor} | {cells} | {long / short:.1f}x |")
+def is_wanted(name):
+    return any(word in name for word in sys.argv[1:] or [""])
+
+
+def first_and_best(call, fewest):
+    """The time of the first call, and the best of `fewest` calls, or of more if they are quick."""
+    times = []
+    while len(times) < fewest or (len(times) < 20 and sum(times) < 0.1):
+        began = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - began)
+    return times[0], min(times)
+
+
+def print_ranking(features):
+    """`features(size)` yields `name, call, (floor's name, floor)`, for a size of 1 and of 10."""
+    small, large = (
+        {
+            name: (*first_and_best(call, 2), floor_name, first_and_best(floor, 2)[1])
+            for name, call, (floor_name, floor) in features(size)
+            if is_wanted(name)
+        }
+        for size in (1, 10)
+    )
+    print("\n| Feature | First, ms | Small, ms | Large, ms | Growth | Floor | ms | Ratio |")
+    print("| --- | ---: | ---: | ---: | ---: | --- | ---: | ---: |")
+    for name in sorted(large, key=lambda name: large[name][3] / large[name][1]):
+        (first, warm, _, _), (_, seconds, floor_name, floor) = small[name], large[name]
+        print(
+            f"| {name} | {first * 1e3:,.1f} | {warm * 1e3:,.1f} | {seconds * 1e3:,.1f} | "
+            f"{seconds / warm:.1f}x | {floor_name} | {floor * 1e3:,.1f} | {seconds / floor:.1f}x |"
+        )

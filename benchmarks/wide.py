@@ -11,7 +11,6 @@ import io
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,11 +21,12 @@ import polars as pl
 import scipy.sparse as sp
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from matplotlib.figure import Figure
+from timing import print_ranking
 
 import bellmark as bm
 from bellmark.cli import app
 
-SMALL, LARGE = 2_500, 25_000
+STATES = 2_500
 DISCOUNTED = bm.Discounted(0.99)
 # No one backup solves a model. Sound value iteration takes hundreds or thousands on these.
 BACKUPS = 30
@@ -277,45 +277,13 @@ def commands(inputs):
     yield "a whole process", partial(python, "-m", "bellmark", *solve), importing
 
 
-def is_wanted(name):
-    return any(word in name for word in sys.argv[1:] or [""])
-
-
-def first_and_best(call, fewest):
-    """The time of the first call, and the best of `fewest` calls, or of more if they are quick."""
-    times = []
-    while len(times) < fewest or (len(times) < 20 and sum(times) < 0.1):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return times[0], min(times)
-
-
-def measure(inputs, fewest):
-    parts = building, files, environments, worlds, solving, policies, results, commands
-    return {
-        name: (*first_and_best(call, fewest), floor_name, first_and_best(floor, fewest)[1])
-        for part in parts
-        for name, call, (floor_name, floor) in part(inputs)
-        if is_wanted(name)
-    }
-
-
-def main():
-    warnings.simplefilter("ignore", bm.LossyWrite)
+def features(size):
     with tempfile.TemporaryDirectory() as scratch:
-        small = measure(Inputs(SMALL, Path(scratch)), fewest=2)
-        large = measure(Inputs(LARGE, Path(scratch)), fewest=1)
-    print(f"\nOn {SMALL:,} and {LARGE:,} states; the ratio is for the larger\n")
-    print("| Feature | First, ms | Small, ms | Large, ms | Growth | Floor | ms | Ratio |")
-    print("| --- | ---: | ---: | ---: | ---: | --- | ---: | ---: |")
-    for name in sorted(large, key=lambda name: large[name][3] / large[name][1]):
-        (first, warm, _, _), (_, seconds, floor_name, floor) = small[name], large[name]
-        print(
-            f"| {name} | {first * 1e3:,.1f} | {warm * 1e3:,.1f} | {seconds * 1e3:,.1f} | "
-            f"{seconds / warm:.1f}x | {floor_name} | {floor * 1e3:,.1f} | {seconds / floor:.1f}x |"
-        )
+        inputs = Inputs(size * STATES, Path(scratch))
+        for part in building, files, environments, worlds, solving, policies, results, commands:
+            yield from part(inputs)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", bm.LossyWrite)
+    print_ranking(features)

@@ -11,12 +11,13 @@ import gymnasium
 import numba
 import numpy as np
 import polars as pl
-from timing import print_ranking
+from timing import is_wanted, print_ranking
 
 import bellmark as bm
 from bellmark.bandits import Agent, LinUCB, Testbed, Thompson
 
-FOLDER = Path(tempfile.mkdtemp())
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
 CRITERION, Q = bm.Discounted(0.98), bm.QLearning()
 JOBS = {}
 
@@ -236,5 +237,13 @@ def _(size):
     return partial(bm.offline.improve, log, criterion=CRITERION), partial(pl.read_csv, logged(size))
 
 
+def features(size):
+    for (title, floor_name), make in JOBS.items():
+        if is_wanted(title):
+            call, floor = make(size)
+            yield title, call, (floor_name, floor)
+
+
 if __name__ == "__main__":
-    print_ranking(JOBS)
+    with SCRATCH:
+        print_ranking(features)
