@@ -21,7 +21,7 @@ import polars as pl
 import scipy.sparse as sp
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from matplotlib.figure import Figure
-from timing import print_ranking
+from timing import is_wanted, print_ranking
 
 import bellmark as bm
 from bellmark.cli import app
