@@ -133,5 +133,8 @@ def test_a_log_with_a_context_and_no_state_says_how_to_use_it(tmp_path):
     by_device = bm.offline.read_log(log, state="context_device")
     assert dict(improve(by_device).policy) == rule
     (tmp_path / "rule.csv").write_text("device,action\nphone,a\ndesk,b\n")
+    with pytest.raises(bm.ModelError, match="neither a 'state' nor a 'probability' column"):
+        bm.offline.estimate(by_device, tmp_path / "rule.csv")
+    (tmp_path / "rule.csv").write_text("device,action,probability\nphone,a,1\ndesk,b,1\n")
     with pytest.raises(bm.ModelError, match="sum to 2, and it has no 'state' column"):
         bm.offline.estimate(by_device, tmp_path / "rule.csv")
