@@ -25,7 +25,9 @@ def dask_client(address: str) -> Any:
     try:
         return distributed.Client(address, timeout=10, set_as_default=False)
     except ImportError:
-        raise ModelError('Dask is missing. Run `pip install "distributed>=2027.1"`.') from None
+        raise ModelError(
+            'Dask is missing. Run `pip install "distributed>=2027.1" "cloudpickle>=3.1"`.'
+        ) from None
     except (OSError, ValueError) as error:
         raise ModelError(f"No Dask scheduler answers at {address}: {error}") from None
 
