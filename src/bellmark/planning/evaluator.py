@@ -131,7 +131,7 @@ class Evaluator:
         values = self._by_elimination()
         each = self._sweeps_expected * self.chain.work
         # One slow evaluation is no sign that more will follow.
-        if values is None and self.elimination.is_cheaper(each, self._regret - each):
+        if values is None and self.elimination.is_cheaper(each, self._regret - each, self.release):
             values = self.elimination.solve(self.chain, self._rewards)
             self._did("sparse elimination", self.elimination.work)
         if values is None and self._blocks:

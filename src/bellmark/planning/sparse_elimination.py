@@ -4,6 +4,7 @@ On a map of n cells that takes about n^1.5 steps, where elimination in the band 
 nothing is subtracted, so a policy that takes very long loses no digits.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,13 +54,17 @@ class SparseElimination:
         # Of the last evaluation; 0 before the first.
         self.work = 0
 
-    def is_cheaper(self, each: float, in_all: float) -> bool:
+    def is_cheaper(
+        self, each: float, in_all: float, make_room: Callable[[], None] = lambda: None
+    ) -> bool:
         """Than a means that costs `each` for a policy, and `in_all` for as many as are likely."""
         if self.work:
             return self.work < each
         # Even the prices take some finding.
         if in_all < 200 * self._problem.work:
             return False
+        if "_prices" not in vars(self):
+            make_room()
         pattern, evaluation = self._prices
         return pattern < min(in_all, HIGHEST_PRICE) and evaluation < each
 
@@ -94,8 +99,13 @@ class SparseElimination:
 def _graph_of(problem: Problem) -> scipy.sparse.csr_array:
     """Links each state with itself, and with all that it may follow or precede."""
     count, starts = problem.state_count, problem.first_outcome[problem.first_pair]
-    moves = np.ones(len(problem.successor), np.bool_), problem.successor.copy(), starts
-    graph = scipy.sparse.csr_array(moves, (count, count + 1))[:, :count]
+    index = scipy.sparse.get_index_dtype(maxval=max(len(problem.successor), count + 1))
+    columns, starts = problem.successor.astype(index), starts.astype(index)
+    moves = np.ones(len(columns), np.bool_), columns, starts
+    graph = scipy.sparse.csr_array(moves, (count, count + 1))
+    # Actions mostly lead to the same states, and each step from here on makes a copy.
+    graph.sum_duplicates()
+    graph = graph[:, :count]
     return graph + graph.T + scipy.sparse.eye_array(count, dtype=np.bool_)
 
 
